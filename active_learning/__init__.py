@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: heads, picking strategies, metrics and simulation."""

@@ -1,0 +1,62 @@
+"""Finds near-duplicates and bursts, and joins them with known plants into groups."""
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from active_learning.arrays import Floats, Ints
+from active_learning.index import Index
+
+NEIGHBOURS = 20
+# Distances are shares of the distance to a photo's 20th neighbour, so they suit any crop.
+CERTAIN = 0.35
+LIKELY = 0.55
+LIKELY_IN_BURST = 0.8
+BURST_SECONDS = 10
+LARGEST_CHAIN = 30
+
+
+def near_duplicates(index: Index, plants: Ints, seconds: Floats) -> Ints:
+    """A number per photo that its near-duplicates share.
+
+    `plants` is -1 and `seconds` NaN where unknown. Where the user has named the plants of both
+    photos, only a certain match overrules them.
+    """
+    count = len(plants)
+    sets = DisjointSet(range(count))
+    if count > 2:
+        distance, near = index.neighbours(np.arange(count), NEIGHBOURS)
+        # The median stands in for photos whose neighbours are all shots of the same leaf.
+        reach = np.maximum(distance[:, -1], np.median(distance[:, -1])) + 1e-6
+        if count <= 2 * NEIGHBOURS:
+            # In a handful of photos the 20th neighbour is no neighbour at all.
+            reach = np.minimum(reach, 0.5)
+        ratio = distance / np.sqrt(reach[:, None] * reach[near])
+        limit = np.where(
+            np.abs(seconds[:, None] - seconds[near]) <= BURST_SECONDS, LIKELY_IN_BURST, LIKELY
+        )
+        limit[(plants[:, None] >= 0) & (plants[near] >= 0)] = CERTAIN
+        rows, columns = np.nonzero(ratio < limit)
+        for link in np.argsort(ratio[rows, columns], kind="stable"):
+            one, other = int(rows[link]), int(near[rows[link], columns[link]])
+            # Weak links must not chain a whole field into one group.
+            small = sets.subset_size(one) + sets.subset_size(other) <= LARGEST_CHAIN
+            if small or ratio[one, columns[link]] < CERTAIN:
+                sets.merge(one, other)
+    return _numbered(sets)
+
+
+def joined(*partitions: Ints) -> Ints:
+    """The finest partition that splits none of the given ones; -1 joins nothing."""
+    sets = DisjointSet(range(len(partitions[0])))
+    for partition in partitions:
+        first: dict[int, int] = {}
+        for row, part in enumerate(partition.tolist()):
+            if part >= 0:
+                sets.merge(first.setdefault(part, row), row)
+    return _numbered(sets)
+
+
+def _numbered(sets: DisjointSet) -> Ints:
+    """Each row's set, named by its first row."""
+    first: dict[int, int] = {}
+    return np.array([first.setdefault(sets[row], row) for row in sets])

@@ -1,0 +1,176 @@
+"""The quick head: calibrated class probabilities from a few labels, in a fraction of a second.
+
+Ridge regression scores the classes and, on an ordered scale, the grade. Scores on held-out
+groups then fit an adjacent-category logit (ordered) or a tempered softmax (unordered). Both
+fold into one linear layer, so Grad-CAM and export see a plain linear head.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.special import softmax
+
+from active_learning import extra_rows, ridge
+from active_learning.arrays import Floats, Ints, at_most
+from active_learning.calibration import fit_link
+from active_learning.decision import decide, macro_f1_rule
+from active_learning.space import CHUNK, SCALING_SAMPLE, Space
+
+Balance = Literal["rule", "weights", "adasyn"]
+PoolUse = Literal["none", "pseudo-labels", "propagation"]
+EVIDENCE_ROWS = 400
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class HeadOptions:
+    classes: int
+    ordered: bool
+    balance: Balance = "rule"
+    pool_use: PoolUse = "none"
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """A linear layer on unscaled features, and the rule that turns its softmax into a label."""
+
+    weights: Floats
+    bias: Floats
+    rule: Floats
+
+    def logits(self, features: Floats) -> Floats:
+        chunks = np.array_split(features, len(features) // CHUNK + 1)
+        return np.concatenate([chunk @ self.weights for chunk in chunks]) + self.bias
+
+    def probabilities(self, features: Floats) -> Floats:
+        shares: Floats = softmax(self.logits(features).astype(np.float64), axis=1)
+        return shares
+
+    def predict(self, features: Floats) -> Ints:
+        return decide(self.probabilities(features), self.rule)
+
+
+@dataclass(frozen=True)
+class Head(Classifier):
+    prior: ridge.Prior
+    held_out: Floats
+    """Probabilities for each labelled photo from a fit without its group."""
+
+
+def fit_head(
+    space: Space, rows: Ints, labels: Ints, groups: Ints, options: HeadOptions, seed: int = 0
+) -> Head:
+    """Fits on `rows` of the space. `groups` has an entry for every row of the space."""
+    classes = options.classes
+    if not len(rows) or len(rows) != len(labels):
+        raise ValueError(f"rows and labels must pair up; got {len(rows)} and {len(labels)}")
+    if labels.min() < 0 or labels.max() >= classes:
+        raise ValueError(f"labels must be 0 to {classes - 1}; got {np.unique(labels)}")
+    fit = _Fit(space, rows, labels, groups, options, seed)
+    coefficients, held_out = fit.cross_validated()
+    weights, bias, held_out_logits = fit.calibrated(coefficients, held_out)
+    sample = space.features[at_most(np.arange(len(space)), SCALING_SAMPLE)]
+    seen = np.bincount(labels, minlength=classes) > 0
+    rule = macro_f1_rule(softmax(sample @ weights + bias, axis=1), seen)
+    return Head(weights, bias, rule, fit.priors[0], softmax(held_out_logits, axis=1))
+
+
+class _Fit:
+    """One fit's working state. A channel is one way to score a photo: by grade, or by class."""
+
+    def __init__(
+        self, space: Space, rows: Ints, labels: Ints, groups: Ints, options: HeadOptions, seed: int
+    ) -> None:
+        self.space, self.rows, self.labels, self.groups = space, rows, labels, groups
+        self.options, self.seed = options, seed
+        self.scaled = space.scaled(rows)
+        classes = options.classes
+        self.shares = np.eye(classes)[labels]
+        self.grades = np.arange(classes) - (classes - 1) / 2
+        by_class = np.eye(classes) - 1 / classes
+        # A channel's code maps class shares to its targets, and its scores back to logits.
+        self.codes = [self.grades[:, None], by_class] if options.ordered else [by_class]
+        self.priors = self._learn_priors()
+
+    def _learn_priors(self) -> list[ridge.Prior]:
+        if len(np.unique(self.labels)) < 2:
+            return [ridge.Prior.even(len(self.space.blocks))] * len(self.codes)
+        sample = at_most(np.arange(len(self.rows)), EVIDENCE_ROWS, self.seed)
+        parts = [self.scaled[sample, block].astype(np.float64) for block in self.space.blocks]
+        grams = np.stack([part @ part.T for part in parts])
+        return [ridge.learn_prior(grams, self.shares[sample] @ code) for code in self.codes]
+
+    def cross_validated(self) -> tuple[list[Floats], list[Floats]]:
+        """Each channel's coefficients on all labels, and its scores on held-out groups."""
+        everything = np.arange(len(self.rows))
+        own_groups = np.unique(self.groups[self.rows], return_inverse=True)[1]
+        plain = self.options.balance != "adasyn" and self.options.pool_use == "none"
+        if plain or own_groups.max() == 0:
+            return self._solve(everything, [])
+        # Extra rows depend on the labels, so they are made anew inside each training fold.
+        folds = np.random.default_rng(self.seed).permutation(own_groups.max() + 1)[own_groups]
+        folds %= FOLDS
+        held_out = [np.zeros((len(self.rows), code.shape[1])) for code in self.codes]
+        for fold in np.unique(folds):
+            train = everything[folds != fold]
+            solved, _ = self._solve(train, self._extra(train))
+            for scores, coefficients in zip(held_out, solved, strict=True):
+                scores[folds == fold] = self.scaled[folds == fold] @ coefficients[:-1]
+                scores[folds == fold] += coefficients[-1]
+        return self._solve(everything, self._extra(everything))[0], held_out
+
+    def _solve(
+        self, train: Ints, extra: list[extra_rows.Extra]
+    ) -> tuple[list[Floats], list[Floats]]:
+        weights = np.ones(len(train))
+        if self.options.balance == "weights":
+            weights /= np.bincount(self.labels[train])[self.labels[train]]
+            weights /= weights.mean()
+        parts = [(self.scaled[train], self.shares[train], weights), *extra]
+        rows, shares, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
+        groups = np.append(self.groups[self.rows[train]], -1 - np.arange(len(rows) - len(train)))
+        solved, held_out = [], []
+        for code, prior in zip(self.codes, self.priors, strict=True):
+            stretch = self.space.stretch(prior.block_weights)
+            coefficients, scores = ridge.solve(
+                rows * stretch, shares @ code, weights, prior.noise, groups
+            )
+            coefficients[:-1] *= stretch[:, None]
+            solved.append(coefficients)
+            held_out.append(scores[: len(train)])
+        return solved, held_out
+
+    def _extra(self, train: Ints) -> list[extra_rows.Extra]:
+        extra = []
+        if self.options.balance == "adasyn":
+            rows, labels = self.scaled[train], self.labels[train]
+            extra.append(extra_rows.adasyn(rows, labels, self.options.classes, self.seed))
+        unlabelled = np.setdiff1d(np.arange(len(self.space)), self.rows)
+        if self.options.pool_use != "none" and len(unlabelled):
+            weights, bias, _ = self.calibrated(*self._solve(train, []), train)
+            beliefs = softmax(self.space.features @ weights + bias, axis=1)
+            if self.options.pool_use == "propagation":
+                beliefs[self.rows[train]] = self.shares[train]
+                beliefs = extra_rows.propagate(self.space, beliefs, self.rows[train])
+            extra.append(extra_rows.confident_guesses(self.space, unlabelled, beliefs[unlabelled]))
+        return extra
+
+    def calibrated(
+        self, solved: list[Floats], held_out: list[Floats], train: Ints | slice = slice(None)
+    ) -> tuple[Floats, Floats, Floats]:
+        """The linear layer on unscaled features, and the held-out logits."""
+        terms = np.stack([s @ code.T for s, code in zip(held_out, self.codes, strict=True)], axis=2)
+        bowl = np.zeros((self.options.classes, len(self.codes)))
+        if self.options.ordered:
+            bowl[:, 0] = -(self.grades**2) / 2  # Each grade is likeliest where the score equals it.
+            expected, spread, offset_spread = np.array([3.0, 1.0]), np.array([2.0, 2.0]), 1.5
+        else:
+            expected, spread, offset_spread = np.array([8.0]), np.array([5.0]), 0.5
+        terms += bowl
+        slopes, offsets = fit_link(terms, self.labels[train], expected, spread, offset_spread)
+        layer = np.stack([c @ code.T for c, code in zip(solved, self.codes, strict=True)], axis=2)
+        layer = layer @ slopes
+        weights = layer[:-1] * self.space.scale[:, None]
+        bias = layer[-1] + bowl @ slopes + offsets - self.space.centre @ weights
+        return weights.astype(np.float32), bias.astype(np.float32), terms @ slopes + offsets

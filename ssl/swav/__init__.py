@@ -1,0 +1,1 @@
+"""SwAV on lightly: a backbone and photos in, a backbone out."""
