@@ -6,7 +6,7 @@ fold into one linear layer, so Grad-CAM and export see a plain linear head.
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -21,6 +21,7 @@ Balance = Literal["rule", "weights", "adasyn"]
 PoolUse = Literal["none", "pseudo-labels", "propagation"]
 EVIDENCE_ROWS = 400
 FOLDS = 5
+MOST_SHARPENING = 1.3
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,17 @@ def fit_head(
     fit = _Fit(space, rows, labels, groups, options, seed)
     coefficients, held_out = fit.cross_validated()
     weights, bias, held_out_logits = fit.calibrated(coefficients, held_out)
-    sample = space.features[at_most(np.arange(len(space)), SCALING_SAMPLE)]
+    shares = softmax(held_out_logits, axis=1)
+    sample = at_most(np.arange(len(space)), SCALING_SAMPLE)
+    logits = space.features[sample] @ weights + bias
+    # Picking collects the photos that the model gets wrong, so a link fitted on them is too
+    # timid for the others. How much surer it is of the pool shows by how much.
+    hard = shares.max(axis=1).mean()
+    usual = np.where(np.isin(sample, rows), hard, softmax(logits, axis=1).max(axis=1)).mean()
+    sharpen = float(np.clip(usual / hard, 1, MOST_SHARPENING))
     seen = np.bincount(labels, minlength=classes) > 0
-    rule = macro_f1_rule(softmax(sample @ weights + bias, axis=1), seen)
-    return Head(weights, bias, rule, fit.priors[0], softmax(held_out_logits, axis=1))
+    rule = macro_f1_rule(softmax(sharpen * logits, axis=1), seen)
+    return Head(sharpen * weights, sharpen * bias, rule, fit.priors[0], shares)
 
 
 class _Fit:
@@ -87,10 +95,10 @@ class _Fit:
         self.scaled = space.scaled(rows)
         classes = options.classes
         self.shares = np.eye(classes)[labels]
-        self.grades = np.arange(classes) - (classes - 1) / 2
+        by_grade = np.arange(classes)[:, None] - (classes - 1) / 2
         by_class = np.eye(classes) - 1 / classes
-        # A channel's code maps class shares to its targets, and its scores back to logits.
-        self.codes = [self.grades[:, None], by_class] if options.ordered else [by_class]
+        # A channel's code maps class shares to its targets.
+        self.codes = [by_grade, by_class] if options.ordered else [by_class]
         self.priors = self._learn_priors()
 
     def _learn_priors(self) -> list[ridge.Prior]:
@@ -160,17 +168,42 @@ class _Fit:
         self, solved: list[Floats], held_out: list[Floats], train: Ints | slice = slice(None)
     ) -> tuple[Floats, Floats, Floats]:
         """The linear layer on unscaled features, and the held-out logits."""
-        terms = np.stack([s @ code.T for s, code in zip(held_out, self.codes, strict=True)], axis=2)
-        bowl = np.zeros((self.options.classes, len(self.codes)))
-        if self.options.ordered:
-            bowl[:, 0] = -(self.grades**2) / 2  # Each grade is likeliest where the score equals it.
-            expected, spread, offset_spread = np.array([3.0, 1.0]), np.array([2.0, 2.0]), 1.5
-        else:
-            expected, spread, offset_spread = np.array([8.0]), np.array([5.0]), 0.5
-        terms += bowl
-        slopes, offsets = fit_link(terms, self.labels[train], expected, spread, offset_spread)
-        layer = np.stack([c @ code.T for c, code in zip(solved, self.codes, strict=True)], axis=2)
-        layer = layer @ slopes
+        terms = _link_terms(self.options)
+        scores = np.stack([held_out[t.channel] @ t.code + t.shift for t in terms], axis=2)
+        slopes, offsets = fit_link(
+            scores,
+            self.labels[train],
+            np.array([term.expected for term in terms]),
+            np.array([term.spread for term in terms]),
+            offset_spread=1.5 if self.options.ordered else 0.5,
+        )
+        layer = np.stack([solved[term.channel] @ term.code for term in terms], axis=2) @ slopes
         weights = layer[:-1] * self.space.scale[:, None]
-        bias = layer[-1] + bowl @ slopes + offsets - self.space.centre @ weights
-        return weights.astype(np.float32), bias.astype(np.float32), terms @ slopes + offsets
+        shift = slopes @ np.array([term.shift for term in terms])
+        bias = layer[-1] + shift + offsets - self.space.centre @ weights
+        return weights.astype(np.float32), bias.astype(np.float32), scores @ slopes + offsets
+
+
+class _Term(NamedTuple):
+    """`scores @ code + shift` is a set of logits, whose slope has the given prior."""
+
+    channel: int
+    code: Floats
+    shift: Floats
+    expected: float
+    spread: float
+
+
+def _link_terms(options: HeadOptions) -> list[_Term]:
+    classes = options.classes
+    same, level = np.eye(classes), np.zeros(classes)
+    if not options.ordered:
+        return [_Term(0, same, level, 8, 5)]
+    # Some boundaries between grades are sharper than others, and picking favours the blurred
+    # ones. One slope for all would make the model unsure about the rest of the pool.
+    steps = []
+    for lower in range(classes - 1):
+        above = (np.arange(classes) > lower) - 0.5
+        steps.append(_Term(0, above[None], -(lower + 1 - classes / 2) * above, 1.5, 1.5))
+    grades = np.arange(classes) - (classes - 1) / 2
+    return [_Term(0, grades[None], -(grades**2) / 2, 2, 2), *steps, _Term(1, same, level, 1, 2)]

@@ -1,6 +1,7 @@
 """Picking strategies, behind one call."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -13,6 +14,7 @@ Strategy = Callable[[Pool, int, np.random.Generator], list[Pick]]
 
 STRATEGIES: dict[str, Strategy] = {
     "default": combined.combined,
+    "default+maps": partial(combined.combined, recipe=combined.Recipe(maps=1)),
     "random": at_random.at_random,
     "margin": uncertainty.margin,
     "entropy": uncertainty.entropy,

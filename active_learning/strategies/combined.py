@@ -1,8 +1,8 @@
 """The default: the photos whose grades would most reduce the model's doubt about the others.
 
 Greedy reduction of the head's posterior variance over the pool (Cohn et al. 1996), weighted
-towards doubtful photos, rare classes and contested heat maps. Conditioning on each pick keeps
-a batch diverse. A photo earns nothing for what it tells about itself or its near-duplicates,
+towards doubtful photos, rare classes and, on request, contested heat maps. Conditioning on each
+pick keeps a batch diverse. A photo earns nothing for what it tells about itself or its near-duplicates,
 so stray photos, which tell nothing about the rest, are passed over.
 """
 
@@ -28,7 +28,7 @@ class Recipe:
 
     doubt: float = 1.0
     rarity: float = 0.5
-    maps: float = 0.25
+    maps: float = 0.0
     maps_kind: Disagreement = disagreement.DEFAULT_KIND
 
 
@@ -38,19 +38,17 @@ def combined(
     rows = _shortlist(pool, max(SHORTLIST, 2 * count), rng)
     prior = pool.head.prior if pool.informed else Prior.even(len(pool.space.blocks))
     covariance = _posterior_covariance(pool, rows, prior)
-    worth, appeal, contest = np.ones((3, len(rows)))
-    rarity = np.ones(len(rows))
+    worth, appeal, rarity = np.ones((3, len(rows)))
+    contest = np.zeros(len(rows))
     if pool.informed:
         shares = pool.probabilities.mean(axis=0) + 0.01
         rarity = pool.probabilities[rows] @ (1 / shares) / len(shares)
         doubt = (pool.doubt[rows] + 0.01) ** recipe.doubt
         worth, appeal = np.sqrt(doubt) * rarity**recipe.rarity, doubt
-        if recipe.maps and pool.activations:
+        if recipe.maps:
             scores = disagreement.map_disagreement(pool, rows, recipe.maps_kind, rng)
             contest = rankdata(scores) / len(rows)
             appeal = appeal * contest**recipe.maps
-        else:
-            contest = np.zeros(len(rows))
     worth = (worth * ~pool.poor[rows] / (covariance.diagonal() + prior.noise)).astype(np.float32)
     twins = pool.twins[rows]
     alike = np.nonzero(twins[:, None] == twins)

@@ -1,0 +1,33 @@
+"""Runs a graph in ONNX Runtime."""
+
+import os
+from typing import Union
+
+import numpy as np
+
+from .bundle import INPUT, OUTPUT, Infer, Refused
+from .grading import Array
+
+
+def session(graph: Union[str, bytes]) -> Infer:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    try:
+        import onnxruntime
+    except ImportError:
+        raise Refused(
+            "There is no engine and no ONNX Runtime. Run: pip install onnxruntime"
+        ) from None
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    # Idle threads must not spin: photos are being decoded on the same cores.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    available = onnxruntime.get_available_providers()
+    providers = [
+        name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in available
+    ]
+    loaded = onnxruntime.InferenceSession(graph, options, providers)
+
+    def infer(pixels: Array) -> Array:
+        return loaded.run([OUTPUT], {INPUT: pixels.astype(np.float32)})[0]
+
+    return infer

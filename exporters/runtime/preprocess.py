@@ -1,0 +1,105 @@
+"""From a photo file to model input. Training, `predict` and the device all run this code."""
+
+import io
+import os
+from functools import lru_cache
+from typing import Any, Iterator, Tuple
+
+import numpy as np
+from PIL import Image, ImageCms, ImageOps
+
+try:
+    import pillow_heif
+except ImportError:  # Optional on the device, where HEIC files are then reported as unreadable.
+    pass
+else:
+    pillow_heif.register_heif_opener()
+
+SUFFIXES = (".jpg", ".jpeg", ".mpo", ".heic", ".heif", ".png", ".tif", ".tiff", ".webp", ".bmp")
+MAX_PIXELS = 300 * 10**6
+BICUBIC = 3  # Pillow's own name for it differs between the versions that Jetsons have.
+# Pillow reports a damaged file as any of these.
+UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
+
+Image.MAX_IMAGE_PIXELS = None  # `open_photo` has its own limit, above any phone's.
+
+
+def is_photo(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES)
+
+
+def walk(path: str) -> Iterator[str]:
+    """The file itself, or the visible files below a folder, in order. Link loops are safe."""
+    if not os.path.isdir(path):
+        yield path
+    visited = set()
+    for folder, folders, names in os.walk(path, followlinks=True):
+        if os.path.realpath(folder) in visited:
+            folders.clear()
+            continue
+        visited.add(os.path.realpath(folder))
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(names):
+            if not name.startswith("."):
+                yield os.path.join(folder, name)
+
+
+def open_photo(source: Any) -> Image.Image:
+    """Reads the header only."""
+    try:
+        image = Image.open(source)
+    except Image.UnidentifiedImageError:
+        raise ValueError("not a photo in a known format, or empty") from None
+    if image.width * image.height > MAX_PIXELS:
+        image.close()
+        raise ValueError(f"over the limit of {MAX_PIXELS // 10**6} megapixels")
+    return image
+
+
+def upright(image: Image.Image, long_side: int, short_side: int) -> Image.Image:
+    """RGB, turned as its EXIF says, and decoded at the smallest size that covers the sides."""
+    wide = image.width >= image.height
+    image.draft("RGB", (long_side, short_side) if wide else (short_side, long_side))
+    profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA") else None
+    image = _rgb(ImageOps.exif_transpose(image))
+    shrink = min(max(image.size) // long_side, min(image.size) // short_side) // 2
+    if shrink > 1:
+        image = image.reduce(shrink)
+    # Phones tag wide-gamut colour, and symptoms are colours.
+    transform = _to_srgb(profile) if profile else None
+    if transform is not None:
+        ImageCms.applyTransform(image, transform, inPlace=True)
+    return image
+
+
+def model_input(image: Image.Image, width: int, height: int) -> "np.ndarray[Any, Any]":
+    """The whole photo, laid on its long side, as height x width x RGB bytes."""
+    image = upright(image, width, height)
+    if image.height > image.width:
+        image = image.rotate(90, expand=True)
+    return np.asarray(image.resize((width, height), BICUBIC))
+
+
+def load(path: str, size: Tuple[int, int]) -> "np.ndarray[Any, Any]":
+    with open_photo(path) as image:
+        return model_input(image, *size)
+
+
+def _rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if "A" in image.mode or "transparency" in image.info:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+@lru_cache(maxsize=8)
+def _to_srgb(profile: bytes) -> Any:
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if "sRGB" in ImageCms.getProfileDescription(source):
+            return None
+        return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), "RGB", "RGB")
+    except (OSError, ImageCms.PyCMSError):
+        return None  # A damaged profile is no reason to lose the photo.

@@ -1,0 +1,108 @@
+"""The networks behind an encoder, and the device and precision that they run in."""
+
+import math
+import os
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional
+
+from active_learning.arrays import Floats
+from workbench.backbones.colour import BINS, ColourHistograms
+from workbench.backbones.spec import COLOUR, Branch, Layout
+from workbench.backbones.trunk import Trunk
+from workbench.project.folder import Project
+
+MAP_CELLS = 32
+
+
+def device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+    return torch.device("cpu")
+
+
+def mixed_precision() -> torch.autocast:
+    """bfloat16 where the hardware has it; elsewhere it would be slower than float32."""
+    kind = device().type
+    if kind == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(kind, torch.bfloat16, enabled=native)
+
+
+def as_images(pixels: NDArray[np.uint8]) -> Tensor:
+    """Photos x height x width x RGB bytes, as the float batch that networks take."""
+    return torch.from_numpy(pixels).to(device()).permute(0, 3, 1, 2).float()
+
+
+class BranchNetwork(nn.Module):
+    """Images in, a branch's feature blocks out."""
+
+    layout: Layout
+
+    def embed(self, pixels: NDArray[np.uint8]) -> tuple[Floats, Floats]:
+        """Features and activations, for the cache."""
+        raise NotImplementedError
+
+
+class ColourNetwork(BranchNetwork):
+    def __init__(self, size: tuple[int, int]) -> None:
+        super().__init__()
+        self.histograms = ColourHistograms(size[0])
+        self.layout = Layout([BINS, BINS], [])
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.histograms.forward(images)
+
+    @torch.inference_mode()
+    def embed(self, pixels: NDArray[np.uint8]) -> tuple[Floats, Floats]:
+        return self(as_images(pixels)).cpu().numpy(), np.zeros((len(pixels), 0))
+
+
+class BackboneNetwork(BranchNetwork):
+    def __init__(self, trunk: Trunk, size: tuple[int, int]) -> None:
+        super().__init__()
+        self.trunk, self.size = trunk, size
+        mapped = [1, 2] if len(trunk.channels) > 3 else [0, 1]
+        self.layout = Layout(trunk.channels * 2 + trunk.channels[-1:] * trunk.has_token, mapped)
+
+    def maps_and_features(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
+        maps, tokens = self.trunk(self.trunk.fitted(images, self.size))
+        maps = [one.float() for one in maps]
+        means = [one.mean((2, 3), keepdim=True) for one in maps]
+        offsets = [one - mean for one, mean in zip(maps, means, strict=True)]
+        spreads = [((offset * offset).mean((2, 3)) + 1e-4).sqrt() for offset in offsets]
+        blocks = [*(mean.flatten(1) for mean in means), *spreads, *(t.float() for t in tokens)]
+        return maps, torch.cat(blocks, 1)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.maps_and_features(images)[1]
+
+    @torch.inference_mode()
+    def embed(self, pixels: NDArray[np.uint8]) -> tuple[Floats, Floats]:
+        with mixed_precision():
+            maps, features = self.maps_and_features(as_images(pixels))
+        rows = round(math.sqrt(MAP_CELLS * self.size[1] / self.size[0]))
+        grid = (rows, MAP_CELLS // rows)
+        cells = [functional.adaptive_avg_pool2d(maps[at], grid) for at in self.layout.mapped]
+        return features.cpu().numpy(), torch.cat(cells, 1).flatten(2).mT.cpu().numpy()
+
+
+def load_trunk(
+    project: Project, branch: Branch, size: tuple[int, int], pretrained: bool = True
+) -> Trunk:
+    weights = project.folder / "models" / branch.weights if branch.weights else None
+    zoomed = (round(size[0] * branch.zoom), round(size[1] * branch.zoom))
+    trunk = Trunk(branch.name, zoomed, weights, pretrained, branch.shallow)
+    trunk.to(device(), memory_format=torch.channels_last)
+    return trunk
+
+
+def load_branch(project: Project, branch: Branch, size: tuple[int, int]) -> BranchNetwork:
+    if branch.name == COLOUR:
+        return ColourNetwork(size)
+    return BackboneNetwork(load_trunk(project, branch, size), size).eval()

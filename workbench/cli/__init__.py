@@ -1,0 +1,55 @@
+"""The command line: a thin layer over the public API."""
+
+import sqlite3
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workbench.cli import labelling, modelling, operating, starting
+from workbench.cli.output import emit, options, register
+from workbench.errors import Busy, WorkbenchError
+
+FAILED, BUSY = 1, 4
+
+app = typer.Typer(
+    help="From unlabelled crop photos to a pest-severity model, with few expert labels.",
+    epilog="Any command takes --json, and then prints one JSON document and nothing else.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+labels_app = typer.Typer(
+    help="Import or export labels.",
+    epilog="Example: workbench labels import grades.csv",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+register(app, [*starting.COMMANDS, *labelling.COMMANDS, *modelling.COMMANDS, *operating.COMMANDS])
+register(labels_app, labelling.LABELS_COMMANDS)
+app.add_typer(labels_app, name="labels")
+
+
+@app.callback()
+def choose_project(
+    folder: Annotated[Path, typer.Option("-C", metavar="DIR", help="The project.")] = Path(),
+) -> None:
+    options.folder = folder
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    options.as_json = "--json" in arguments
+    try:
+        app([word for word in arguments if word != "--json"], prog_name="workbench")
+    except (WorkbenchError, OSError, sqlite3.Error) as error:
+        message = str(error)
+        if isinstance(error, sqlite3.Error):
+            message = f"The project's database: {error}. Check the disk's space and permissions."
+        with suppress(BrokenPipeError):
+            emit({"error": message}, [])
+        print(f"Error: {message}", file=sys.stderr)
+        sys.exit(BUSY if isinstance(error, Busy) else FAILED)

@@ -1,0 +1,160 @@
+"""Commands that train, judge and use models."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+import workbench
+from workbench.cli.output import Report, project, reasons
+from workbench.errors import WorkbenchError
+from workbench.wording import missed_name, outlook, percent
+
+Minutes = Annotated[float | None, Option(min=0.01, help="Time budget.")]
+Backbone = Annotated[str | None, Option(help="Any timm model name.")]
+FromScratch = Annotated[bool, Option("--from-scratch", help="Start from random weights.")]
+ModelNumber = Annotated[int | None, Option("--model", help="A model other than the one in use.")]
+EXPORT = "workbench export --target onnx --out DIR"
+
+
+def pretrain(
+    minutes: Minutes = None,
+    backbone: Backbone = None,
+    extra: Annotated[list[Path] | None, Option(help="Repeatable: more photo folders.")] = None,
+    start_from: Annotated[
+        Path | None, Option(help="Continue from this project's newest backbone.")
+    ] = None,
+    from_scratch: FromScratch = False,
+) -> Report:
+    """Learn from the unlabelled photos with SwAV. The result is used only if it helps.
+
+    Example: workbench pretrain --minutes 20 --extra ~/last-season
+    """
+    done = workbench.pretrain(project(), minutes, backbone, extra or [], start_from, from_scratch)
+    if done is None:
+        return Report(None, [])
+    summary = f"SwAV ran {done.steps} steps on {done.photos} photos; its loss is {done.loss:.2f}."
+    return Report(done, [summary, done.backbone.verdict])
+
+
+def backbones(
+    number: Annotated[int | None, Argument(help="A backbone to force on or off.")] = None,
+    use: Annotated[Literal["join", "replace", "off"] | None, Option(help="How to use it.")] = None,
+    take_from: Annotated[
+        Path | None, Option(help="Copy this project's newest backbone as a candidate.")
+    ] = None,
+) -> Report:
+    """List pretrained backbones and their comparisons; force or undo a switch.
+
+    Example: workbench backbones 1 --use off
+    """
+    if (number is None) != (use is None):
+        raise WorkbenchError("Give both a number and --use, as in `backbones 1 --use join`.")
+    if take_from:
+        workbench.adopt_backbone(project(), take_from)
+    if number is not None and use:
+        workbench.use_backbone(project(), number, use)
+    found = workbench.list_backbones(project())
+    lines = [f"{b.id}  {b.name}  {b.use}{' (forced)' * b.forced}  {b.verdict}" for b in found]
+    return Report({"backbones": found}, lines or ["There are none; `pretrain` makes one."])
+
+
+def train(
+    finetune: Annotated[bool, Option("--finetune", help="Also fine-tune a network.")] = False,
+    small: Annotated[bool, Option("--small", help="Distil the model into a small one.")] = False,
+    quick: Annotated[bool, Option("--quick", help="Leave out any fine-tuned network.")] = False,
+    minutes: Minutes = None,
+    backbone: Backbone = None,
+    size: Annotated[int | None, Option(min=32, help="The network's input size.")] = None,
+    members: Annotated[int, Option(min=1, max=5, help="Networks in the ensemble.")] = 1,
+    from_scratch: FromScratch = False,
+) -> Report:
+    """Fit a model on today's labels. `predict` and `export` then use it.
+
+    Example: workbench train --finetune --minutes 20
+    """
+    if finetune + small + quick > 1:
+        raise WorkbenchError("Choose one of --finetune, --small and --quick.")
+    if not finetune and (members > 1 or from_scratch or (not small and (backbone or size))):
+        raise WorkbenchError("These options are for a network. Add --finetune.")
+    if finetune:
+        model = workbench.finetune(project(), minutes, backbone, size, members, from_scratch)
+    elif small:
+        model = workbench.distil(project(), minutes, backbone, size)
+    else:
+        model = workbench.train(project(), quick_only=quick)
+    if model is None:
+        return Report(None, [])
+    summary = f"Model {model.id} ({model.kind}) is in use, fitted on {model.labels} labels."
+    return Report(model, [summary, model.verdict, outlook(model.forecast)], "workbench evaluate")
+
+
+def models(
+    use: Annotated[int | None, Option(help="Put this model into use: a rollback.")] = None,
+) -> Report:
+    """List the models, or go back to one.
+
+    Example: workbench models --use 3
+    """
+    if use is not None:
+        workbench.use_model(project(), use)
+    found = workbench.versions(project())
+    lines = [
+        f"{'*' if v.current else ' '} {v.id:3}  {v.at[:16]}  {v.kind:10} {v.labels:5} labels  {v.verdict}"
+        for v in found
+    ]
+    return Report(
+        {"models": found}, lines or ["There are none yet."], (use and "workbench run") or None
+    )
+
+
+def evaluate(model: ModelNumber = None) -> Report:
+    """Score the model on the audit photos, with 95% intervals.
+
+    Example: workbench evaluate
+    """
+    opened = project()
+    done = workbench.evaluate(opened, model)
+    figures = {
+        "Accuracy": done.accuracy,
+        "Macro-F1": done.macro_f1,
+        missed_name(bool(opened.scale.healthy)): done.missed,
+    } | {f"Found, of {one.photos} {one.name}": one.sensitivity for one in done.classes}
+    heading = f"Model {done.model.id} on {done.photos} audit photos from {done.groups} groups:"
+    lines = [f"  {name:32} {percent(figure)}" for name, figure in figures.items() if figure]
+    return Report(done, [done.note or heading, *lines])
+
+
+def predict(
+    paths: Annotated[list[Path], Argument(help="Photos, or folders of them.")],
+    out: Annotated[Path, Option(help="The CSV file to write.")],
+    model: ModelNumber = None,
+) -> Report:
+    """Grade photos, whether or not they were added.
+
+    Example: workbench predict ~/new-photos --out grades.csv
+    """
+    done = workbench.predict(project(), paths, out, model)
+    lines = [f"Graded {done.photos} photos into {out}.", reasons("Not graded", done.unreadable)]
+    return Report(done, lines, EXPORT)
+
+
+def export(
+    target: Annotated[str, Option(help="onnx, jetson-orin or jetson-tx2.")] = "onnx",
+    out: Annotated[Path | None, Option(help="The bundle's folder; by default in exports/.")] = None,
+    heat_maps: Annotated[bool, Option("--heat-maps", help="Add a heat-map output.")] = False,
+    engine: Annotated[bool, Option("--engine", help="Insist on a TensorRT engine.")] = False,
+    model: ModelNumber = None,
+) -> Report:
+    """Write a bundle that grades photos without the workbench.
+
+    Example: workbench export --target jetson-orin --out bundle
+    """
+    done = workbench.export(project(), target, out, heat_maps, engine, model)
+    lines = [f"Wrote model {done.model} to {done.folder}, in {', '.join(done.precisions)}."]
+    script = "predict.py PATH --out grades.csv" if target == "onnx" else "build_engine.py"
+    where = "in that folder" if target == "onnx" else "copy the folder to the Jetson, and there"
+    return Report(done, lines + done.notes, f"{where} run python3 {script}")
+
+
+COMMANDS = [pretrain, backbones, train, models, evaluate, predict, export]

@@ -1,0 +1,100 @@
+"""Commands that start a project and fill it."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import workbench
+from workbench.cli.output import Report, options, project, reasons
+from workbench.wording import outlook, percent
+
+SCALES = "tea-red-spider-mite, strawberry-chilli-thrips or strawberry-pests."
+Classes = Annotated[str | None, Option(help="Your own classes, in rising severity: a,b,c.")]
+Unordered = Annotated[bool, Option("--unordered", help="The classes have no order.")]
+
+
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    scale: Annotated[str | None, Option(help=f"A ready scale: {SCALES}")] = None,
+    classes: Classes = None,
+    unordered: Unordered = False,
+    healthy: Annotated[str | None, Option(help="The class that means no infestation.")] = None,
+    audit: Annotated[float, Option(help="Share held out to measure accuracy.")] = 0.2,
+    seed: Annotated[int, Option(help="Fixes every random draw.")] = 0,
+    size: Annotated[int | None, Option(help="Photos are seen at about SIZE x SIZE.")] = None,
+) -> Report:
+    """Start a project.
+
+    Example: workbench init season --scale tea-red-spider-mite
+    """
+    options.folder /= folder
+    names = classes.split(",") if classes is not None else None
+    made = workbench.init(options.folder, scale, names, not unordered, healthy, audit, seed, size)
+    result = {"folder": str(made.folder), "classes": made.scale.classes}
+    return Report(result, [f"Started {made.folder} with {', '.join(made.scale.classes)}."])
+
+
+def add(
+    paths: Annotated[list[Path], Argument(help="Photos, or folders of them.")],
+    table: Annotated[Path | None, Option(help="Columns: file, and group, date or site.")] = None,
+    labels_from_folders: Annotated[
+        bool, Option("--labels-from-folders", help="Folder names are labels.")
+    ] = False,
+) -> Report:
+    """Register and embed photos. They stay where they are.
+
+    Example: workbench add ~/photos --table plants.csv
+    """
+    added = workbench.add(project(), paths, table, labels_from_folders)
+    lines = [
+        f"Added {added.added} photos. The project has {added.photos}, in {added.groups} groups.",
+        f"Took {added.labelled} labels from folder names." if labels_from_folders else "",
+        reasons("Not added", added.unreadable),
+        reasons("Added, but offered to raters last", added.flagged, limit=10),
+    ]
+    return Report(added, lines + added.notes)
+
+
+def status() -> Report:
+    """Show where the project stands.
+
+    Example: workbench status --json
+    """
+    now = workbench.status(project())
+    lines = [
+        f"Photos    {now.photos} in {now.groups} groups; {now.audit_photos} held out for the audit",
+        f"Labelled  {now.labelled}: "
+        + ", ".join(f"{n} {name}" for name, n in now.by_class.items()),
+        f"Waiting   {now.waiting} for a grade; {now.cannot_grade} could not be graded",
+    ]
+    if model := now.model:
+        lines += [f"Model     {model.id}, {model.kind}, on {model.labels} training labels"]
+        lines += [outlook(model.forecast)]
+    return Report(now, lines, now.next)
+
+
+def demo(
+    folder: Annotated[Path, Argument(metavar="DIR")] = Path("demo"),
+    photos: Annotated[Path | None, Option(help="A folder of real photos.")] = None,
+    labels: Annotated[Path | None, Option(help="Their labels: file, label.")] = None,
+    coffee: Annotated[bool, Option("--coffee", help="Download the public coffee set.")] = False,
+    classes: Classes = None,
+    unordered: Unordered = False,
+    rounds: Annotated[int, Option(min=1, help="Batches of 30 photos.")] = 5,
+) -> Report:
+    """Run the whole loop, with known labels standing in for the expert.
+
+    Example: workbench demo --photos leaves --labels grades.csv
+    """
+    options.folder /= folder
+    names = classes.split(",") if classes is not None else None
+    done = workbench.run_demo(options.folder, photos, labels, coffee, names, not unordered, rounds)
+    lines = [done.about]
+    for one in done.curve:
+        figure = f"accuracy {percent(one.accuracy)}" if one.accuracy else "too few for a figure"
+        lines.append(f"{one.model.spent:4} grades, {one.photos} audit photos: {figure}")
+    return Report(done, [*lines, f"The exported model is in {done.bundle}."], "workbench up")
+
+
+COMMANDS = [init, add, status, demo]

@@ -1,0 +1,1 @@
+"""Bundles of the project's models."""

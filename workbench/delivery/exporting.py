@@ -1,0 +1,123 @@
+"""`export`: a model, with what is known about it, as a bundle."""
+
+import json
+from collections import Counter
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from exporters.runtime import engines
+from exporters.runtime.bundle import Refused, point_link
+from exporters.targets import TARGETS, ExportError
+from workbench.backbones.features import Pixels, decoded, out_of_reach
+from workbench.errors import WorkbenchError
+from workbench.labels.answers import Labels
+from workbench.photos.catalogue import Photo, lot, training_photos
+from workbench.progress import say
+from workbench.project.folder import Project
+from workbench.training.evaluation import evaluate
+from workbench.training.model import Model, load_model
+from workbench.training.versions import Version, version
+from workbench.wording import missed_name, percent
+
+SAMPLE = 128
+REFERENCES = 4
+
+
+@dataclass(frozen=True)
+class Exported:
+    model: int
+    target: str
+    folder: str
+    precisions: list[str]
+    engine: str | None
+    notes: list[str]
+
+
+def export(
+    project: Project,
+    target: str = "onnx",
+    out: str | Path | None = None,
+    heat_maps: bool = False,
+    engine: bool = False,
+    model: int | None = None,
+) -> Exported:
+    """Without `out`, writes to `exports/` and points `exports/current` at the model in use."""
+    if target not in TARGETS:
+        raise WorkbenchError(f"The target must be one of {', '.join(TARGETS)}; got {target!r}.")
+    which = version(project, model)
+    chosen = load_model(project, which.id)
+    folder = Path(out) if out else project.subfolder("exports") / f"model-{which.id}-{target}"
+    readable = (photo for photo in training_photos(project) if photo.file(project))
+    sample = sorted(readable, key=lambda photo: lot(project, "export", photo.id))[:SAMPLE]
+    if not sample:
+        raise out_of_reach(training_photos(project))
+    say(f"Exporting model {which.id} and checking it in ONNX Runtime.")
+    from exporters.bundles import Contents, write_bundle
+    from workbench.training.grader import Grader
+
+    def pixels(photos: list[Photo]) -> Pixels:
+        batches = decoded(project, photos, chosen.encoder.size, "Reading")
+        return np.stack([one for batch in batches for one in batch.values()])
+
+    contents = Contents(
+        Grader(project, chosen, heat_maps),
+        heat_maps,
+        _description(project, which, chosen),
+        pixels(_references(project, chosen, sample)),
+        lambda: pixels(sample),
+    )
+    try:
+        bundle = write_bundle(contents, TARGETS[target], folder)
+    except ExportError as error:
+        raise WorkbenchError(str(error)) from None
+    notes, built = list(bundle.manifest["notes"]), None
+    try:
+        built = engines.build(bundle)
+        notes.append("A TensorRT engine was built for this machine; other devices build their own.")
+    except Refused as reason:
+        if engine:
+            raise WorkbenchError(
+                f"The bundle is in {folder}, without an engine. {reason}"
+            ) from None
+        notes += [f"No engine was built here. {reason}"] * (target != "onnx")
+    if not out and which.current:
+        point_link(str(folder.parent / "current"), folder.name)
+    return Exported(which.id, target, bundle.folder, list(bundle.manifest["graphs"]), built, notes)
+
+
+def _references(project: Project, model: Model, sample: list[Photo]) -> list[Photo]:
+    """From doubtful, where an error shows most, to sure, and across the classes."""
+    shares = model.probabilities(project, sample)
+    ranked = sorted((p for p in sample if p.id in shares), key=lambda p: shares[p.id].max())
+    by_class = {int(shares[photo.id].argmax()): photo for photo in ranked}
+    chosen = {photo.id: photo for photo in [*ranked[:2], *by_class.values()]}
+    return list(chosen.values())[: REFERENCES + 2]
+
+
+def _description(project: Project, which: Version, model: Model) -> dict[str, Any]:
+    scored, scale, labels = evaluate(project, which.id), project.scale, Labels(project).of
+    counts = Counter(labels.get(key) for key in model.held_out)
+    figures = {
+        "Accuracy": scored.accuracy,
+        "Macro-F1": scored.macro_f1,
+        missed_name(bool(scale.healthy)): scored.missed,
+    }
+    (inputs,) = project.db.execute("SELECT inputs FROM models WHERE id = ?", [which.id]).fetchone()
+    return {
+        "classes": model.classes,
+        "ordered": scale.ordered,
+        "decision_rule": model.classifier.rule.tolist(),
+        "model": {
+            **{key: getattr(which, key) for key in ("id", "kind", "at", "labels", "spent")},
+            "labels_by_class": {name: counts[scale.number(name) or 0] for name in model.classes},
+            "training_fingerprint": inputs,
+            "training_photos": list(model.held_out),
+            "backbones": [branch.name for branch in model.encoder.branches],
+            "encoder": json.loads(model.encoder.as_json()),
+        },
+        "audit": {key: value for key, value in asdict(scored).items() if key != "model"}
+        | {"in_words": {name: percent(figure) for name, figure in figures.items() if figure}},
+    }

@@ -1,0 +1,1 @@
+"""The whole loop, with known labels standing in for the expert."""

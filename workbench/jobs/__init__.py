@@ -1,0 +1,1 @@
+"""Unattended passes and the services that run them."""

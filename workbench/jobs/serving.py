@@ -1,0 +1,79 @@
+"""`up`: Label Studio, the dashboard and scheduled passes."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+from workbench.dashboard.server import dashboard_server
+from workbench.errors import WorkbenchError
+from workbench.jobs.scheduler import cron_trigger
+from workbench.jobs.services import Process, child
+from workbench.progress import say
+from workbench.project.folder import Project
+from workbench.studio import access
+from workbench.studio.server import managed_server
+from workbench.studio.syncing import sync
+
+
+@dataclass(frozen=True)
+class Addresses:
+    studio: str
+    username: str
+    password: str
+    dashboard: str | None
+
+
+@dataclass(frozen=True)
+class Running:
+    addresses: Addresses
+    processes: dict[str, Process]
+
+    def wait(self) -> None:
+        """Returns never: Ctrl-C ends it, or the death of a service does."""
+        while True:
+            for name, process in self.processes.items():
+                if process.poll() is not None:
+                    raise WorkbenchError(
+                        f"{name} stopped. See the project's logs/, and run `up` again."
+                    )
+            time.sleep(0.5)
+
+
+@contextmanager
+def up(
+    project: Project,
+    url: str | None = None,
+    token: str | None = None,
+    port: int | None = None,
+    dashboard_port: int | None = None,
+    dashboard: bool = True,
+    schedule: bool = True,
+) -> Iterator[Running]:
+    """Starts a Label Studio of its own unless the project uses an existing server."""
+    if schedule and project.settings.jobs.heavy:
+        cron_trigger(project.settings.jobs.heavy)
+    with project.lock("up", wait=False), ExitStack() as stack:
+        processes: dict[str, Process] = {}
+        current = access.stored(project, "current")
+        if (url and url != "managed") or (not url and current and not current.password):
+            server = access.resolve(project, url, token)
+        else:
+            server, processes["Label Studio"] = stack.enter_context(managed_server(project, port))
+            access.store(project, "current", server)
+        try:
+            page = sync(project, server.url, server.token).page
+        except WorkbenchError as error:
+            if access.stored(project, "current") != server:
+                raise  # It has never worked, so the URL or the token is probably wrong.
+            say(str(error))
+            page = server.url
+        address = None
+        if dashboard:
+            started = stack.enter_context(dashboard_server(project, dashboard_port))
+            address, processes["The dashboard"] = started
+        if schedule:
+            command = [sys.executable, "-m", "workbench.jobs.scheduler", str(project.folder)]
+            processes["The scheduler"] = stack.enter_context(child(command, stdout=sys.__stderr__))
+        yield Running(Addresses(page, server.username, server.password, address), processes)

@@ -1,0 +1,1 @@
+"""The answer log, and tables of labels."""

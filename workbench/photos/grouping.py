@@ -1,0 +1,48 @@
+"""Puts photos into groups, and groups into the audit or the training pool."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from active_learning.arrays import Ints, rows_by_group
+from active_learning.duplicates import joined, near_duplicates
+from workbench.backbones.features import features_of
+from workbench.backbones.spec import stock_encoder
+from workbench.photos.catalogue import all_photos, lot
+from workbench.project.folder import Project
+
+
+def numbered(names: Iterable[str | None]) -> Ints:
+    """A number per distinct name, and -1 for None."""
+    numbers: dict[str | None, int] = {None: -1}
+    return np.array([numbers.setdefault(name, len(numbers) - 1) for name in names], dtype=int)
+
+
+def regroup(project: Project) -> None:
+    """Once anything was picked or trained, groups only merge and never enter the audit."""
+    photos = all_photos(project)
+    embedded = features_of(project, stock_encoder(project), photos)
+    place = {photo.id: row for row, photo in enumerate(photos)}
+    rows = np.array([place[photo.id] for photo in embedded.photos])
+    plants = numbered(photo.plant for photo in photos)
+    seconds = np.array([photo.taken for photo in photos], dtype=float)
+    twins = np.full(len(photos), -1)
+    twins[rows] = near_duplicates(embedded.space.index, plants[rows], seconds[rows])
+    with project.transaction():
+        settled = project.db.execute(
+            "SELECT 1 FROM picks UNION ALL SELECT 1 FROM models"
+            " UNION ALL SELECT 1 FROM state WHERE key = 'pretrained'"
+        ).fetchone()
+        twins = joined(twins, numbered(photo.twin if settled else None for photo in photos))
+        groups = joined(twins, plants, numbered(p.group_id if settled else None for p in photos))
+        exposed = set(project.recall("pretrained") or [])
+        for members in rows_by_group(groups):
+            name = photos[members[0]].id
+            roles = {photos[row].audit for row in members if settled} - {None}
+            audit = all(roles) if roles else lot(project, "audit", name) < project.settings.audit
+            audit = audit and exposed.isdisjoint(photos[row].id for row in members)
+            project.db.executemany(
+                "UPDATE photos SET twin = ?, group_id = ?, audit = ? WHERE id = ?",
+                [(photos[twins[row]].id, name, audit, photos[row].id) for row in members],
+            )
+        project.remember("regroup", False)

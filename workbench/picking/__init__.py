@@ -1,0 +1,1 @@
+"""Choosing photos to grade, live and in simulation."""

@@ -1,0 +1,95 @@
+"""`pick`: reserves the next batch, with audit photos mixed in."""
+
+from dataclasses import dataclass, replace
+
+from active_learning import strategies
+from workbench.backbones.spec import working_encoder
+from workbench.errors import WorkbenchError
+from workbench.labels.answers import Labels
+from workbench.photos.catalogue import Photo, all_photos, lot
+from workbench.picking.pool import as_pool, embedded_training_photos
+from workbench.picking.queue import offered, waiting
+from workbench.project.folder import Project, now
+from workbench.training.model import adopted_network
+
+MAX_BATCH = 2000
+AUDIT_REASON = "drawn at random to measure accuracy"
+
+
+@dataclass(frozen=True)
+class Picked:
+    id: str
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Batch:
+    photos: list[Picked]
+
+
+def strategy_named(name: str) -> strategies.Strategy:
+    if name not in strategies.STRATEGIES:
+        known = ", ".join(strategies.STRATEGIES)
+        raise WorkbenchError(f"The strategy must be one of {known}; got {name!r}.")
+    return strategies.STRATEGIES[name]
+
+
+def pick(project: Project, count: int, strategy: str = "default") -> Batch:
+    """Reserves up to `count` photos that were never offered or graded."""
+    if not 1 <= count <= MAX_BATCH:
+        raise WorkbenchError(f"A batch must have 1 to {MAX_BATCH} photos; got {count}.")
+    choose = strategy_named(strategy)
+    with project.lock("pick"):
+        labels, earlier = Labels(project), offered(project)
+        photos = all_photos(project)
+        files = {photo.id: photo.file(project) for photo in photos}
+        taken = labels.answered | {row["photo_id"] for row in earlier}
+        closed = taken | {photo_id for photo_id, file in files.items() if not file}
+        encoder = working_encoder(project)
+        if network := adopted_network(project):
+            encoder = replace(encoder, branches=encoder.branches + network.encoder.branches)
+        embedded = embedded_training_photos(project, encoder, labels.of)
+        pending = {row["photo_id"] for row in waiting(project, labels)}
+        pool = as_pool(project, embedded, labels.of, pending, closed)
+
+        # The audit share is kept over all batches, so that small ones add up.
+        asked = [row["drawn"] for row in earlier if row["batch"]]
+        due = round(project.settings.audit * (len(asked) + count)) - sum(asked)
+        due = max(min(due, count), count - len(pool.candidates), 0)
+        drawn, free = _draw_audit(project, photos, labels, closed, due)
+        picks = strategies.pick(pool, count - len(drawn), choose, project.settings.seed)
+        reasons = {embedded.photos[one.row].id: one.reason for one in picks}
+        reasons |= dict.fromkeys(drawn, AUDIT_REASON)
+        order = sorted(reasons, key=lambda photo_id: lot(project, "order", photo_id))
+        number = max((row["batch"] for row in earlier), default=0) + 1
+        with project.transaction():
+            for photo_id in [*free, *order]:
+                reason = reasons.get(photo_id, AUDIT_REASON)
+                project.insert(
+                    "picks",
+                    photo_id=photo_id,
+                    batch=number if photo_id in reasons else 0,
+                    reason=reason,
+                    drawn=reason == AUDIT_REASON,
+                    at=now(),
+                )
+    return Batch([Picked(key, str(files[key]), reasons[key]) for key in order])
+
+
+def _draw_audit(
+    project: Project, photos: list[Photo], labels: Labels, closed: set[str], count: int
+) -> tuple[list[str], list[str]]:
+    """The next `count` audit photos to grade, and those drawn on the way that have a label."""
+    done = {row["photo_id"] for row in offered(project)}
+    left = [photo.id for photo in photos if photo.audit and photo.id not in done]
+    drawn: list[str] = []
+    free = []
+    for photo_id in sorted(left, key=lambda name: lot(project, "draw", name)):
+        if len(drawn) == count:
+            break
+        if photo_id in labels.of:
+            free.append(photo_id)
+        elif photo_id not in closed:
+            drawn.append(photo_id)
+    return drawn, free

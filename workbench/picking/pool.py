@@ -1,0 +1,54 @@
+"""The project's training photos in the form that heads and strategies take."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from active_learning.arrays import Ints
+from active_learning.head import HeadOptions
+from active_learning.strategies import Pool
+from workbench.backbones.features import Embedded, features_of, out_of_reach
+from workbench.backbones.spec import Encoder
+from workbench.photos.catalogue import flaws, training_photos
+from workbench.photos.grouping import numbered
+from workbench.project.folder import Project
+
+
+def as_pool(
+    project: Project,
+    embedded: Embedded,
+    labels: Mapping[str, int],
+    waiting: Collection[str] = (),
+    excluded: Collection[str] = (),
+) -> Pool:
+    photos, scale, head = embedded.photos, project.scale, project.settings.head
+    flawed = flaws(photos)
+
+    def rows(ids: Collection[str]) -> Ints:
+        return np.flatnonzero([photo.id in ids for photo in photos])
+
+    return Pool(
+        space=embedded.space,
+        options=HeadOptions(len(scale.classes), scale.ordered, head.balance, head.pool_use),
+        class_names=tuple(scale.classes),
+        groups=numbered(photo.group_id for photo in photos),
+        twins=numbered(photo.twin for photo in photos),
+        poor=np.array([photo.id in flawed for photo in photos]),
+        labelled=rows(labels),
+        labels=np.array([labels[photo.id] for photo in photos if photo.id in labels], dtype=int),
+        waiting=rows(waiting),
+        excluded=rows(excluded),
+        activations=embedded.activations,
+    )
+
+
+def embedded_training_photos(
+    project: Project, encoder: Encoder, labelled: Collection[str]
+) -> Embedded:
+    """Refuses to go on without a labelled photo, which would silently weaken the model."""
+    photos = training_photos(project)
+    embedded = features_of(project, encoder, photos)
+    found = {photo.id for photo in embedded.photos}
+    if lost := [p for p in photos if p.id in labelled and p.paths and p.id not in found]:
+        raise out_of_reach(lost)
+    return embedded

@@ -1,0 +1,110 @@
+"""`workbench.toml`: its fields, their limits and their comments."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import tomlkit
+from pydantic import Field, ValidationError
+from tomlkit.exceptions import TOMLKitError
+
+from workbench.errors import WorkbenchError, listed
+from workbench.project.scales import Scale, Section
+
+
+class Backbone(Section):
+    name: str
+    zoom: float = Field(1.0, gt=0, le=1)
+
+
+class Features(Section):
+    backbones: list[Backbone] = Field(
+        [
+            Backbone(name="vit_small_patch14_dinov2.lvd142m", zoom=0.75),
+            Backbone(name="mobilenetv3_large_100.ra_in1k"),
+        ],
+        min_length=1,
+    )
+    colour: bool = True
+
+
+class Head(Section):
+    balance: Literal["rule", "weights", "adasyn"] = "rule"
+    pool_use: Literal["none", "pseudo-labels", "propagation"] = "none"
+
+
+class Jobs(Section):
+    queue: int = Field(40, ge=0, le=2000)
+    poll_seconds: int = Field(10, ge=1)
+    heavy: str = "0 2 * * *"
+    heavy_minutes: float = Field(30, gt=0)
+    margin: float = Field(0.01, ge=0, le=1)
+    target: Literal["onnx", "jetson-orin", "jetson-tx2"] = "onnx"
+    after_promotion: list[str] = []
+
+
+class Budget(Section):
+    photos: int = Field(0, ge=0)
+    hours: float = Field(0, ge=0)
+    per_week: bool = False
+
+
+class Settings(Section):
+    seed: int = Field(0, ge=0, lt=2**31)
+    audit: float = Field(0.2, ge=0, le=0.5)
+    scale: Scale
+    features: Features = Features()
+    head: Head = Head()
+    jobs: Jobs = Jobs()
+    budget: Budget = Budget()
+
+
+COMMENTS = {
+    "seed": "Fixes every random draw.",
+    "audit": "Share of groups held out to measure accuracy, and of each batch drawn from them.",
+    "classes": "In rising severity, if ordered.",
+    "healthy": "The class that means no infestation; empty if there is none.",
+    "size": "Photos are resized to about size x size pixels. Raise it for small symptoms.",
+    "descriptions": "Shown to raters.",
+    "renamed": 'To rename or merge a class and keep its labels, add: "old name" = "new name"',
+    "colour": "Adds colour histograms to the backbones' features.",
+    "balance": "For rare classes: rule (the decision rule alone), weights or adasyn.",
+    "pool_use": "Learning from unlabelled photos: none, pseudo-labels or propagation.",
+    "queue": "Photos kept waiting for raters; 0 stops refilling.",
+    "poll_seconds": "How often `up` looks for answers and new photos.",
+    "heavy": "When `up` fine-tunes, as a cron expression; empty for never.",
+    "heavy_minutes": "Time for each fine-tuning.",
+    "margin": "A new model is refused only if it is shown to be worse by more than this.",
+    "target": "The bundle to export after a promotion: onnx, jetson-orin or jetson-tx2.",
+    "after_promotion": 'A command that delivers the bundle, such as ["scp", "-r", "{bundle}", "jetson:new"]',
+    "photos": "Most photos that unattended passes ask for; 0 for no limit.",
+    "hours": "Most hours of grading that they ask for; 0 for no limit.",
+    "per_week": "Whether the limits start anew each Monday.",
+}
+
+
+def validated(values: dict[str, Any], source: str) -> Settings:
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        problems = [
+            f"{'.'.join(map(str, one['loc']))}: {one['msg'].removeprefix('Value error, ')}"
+            + ("" if isinstance(one["input"], dict) else f"; got {one['input']!r}")
+            for one in error.errors()
+        ]
+        raise WorkbenchError(f"Correct {source}:{listed(problems)}") from None
+
+
+def read_settings(path: Path) -> Settings:
+    try:
+        values = tomlkit.parse(path.read_text("utf-8-sig")).unwrap()
+    except (TOMLKitError, UnicodeDecodeError) as error:
+        raise WorkbenchError(f"{path} must be TOML, saved as UTF-8: {error}") from None
+    return validated(values, str(path))
+
+
+def as_toml(settings: Settings) -> str:
+    document = tomlkit.item(settings.model_dump())
+    for table in [document, *(value for value in document.values() if isinstance(value, dict))]:
+        for key in COMMENTS.keys() & table.keys():
+            table.item(key).comment(COMMENTS[key])
+    return tomlkit.dumps(document)

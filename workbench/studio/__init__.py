@@ -1,0 +1,1 @@
+"""Label Studio: its server, its labelling view and synchronisation."""

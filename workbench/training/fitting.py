@@ -1,0 +1,45 @@
+"""`train`: fits a model on today's labels and puts it into use."""
+
+from workbench.backbones.spec import working_encoder
+from workbench.labels.answers import Labels
+from workbench.project.folder import Project
+from workbench.training.candidates import review_backbones
+from workbench.training.inputs import training_inputs
+from workbench.training.model import adopted_network, save_model
+from workbench.training.promotion import judge
+from workbench.training.quick import fit_quick, with_network
+from workbench.training.versions import Version, version
+
+
+def train(project: Project, quick_only: bool = False, unattended: bool = False) -> Version:
+    """Fits the quick head, averaged with the fine-tuned network for as long as that helps.
+
+    Unattended, the model goes into use only if it passes the promotion test.
+    """
+    with project.lock("train"):
+        labels = Labels(project)
+        notes = review_backbones(project, labels)
+        network = None if quick_only else adopted_network(project)
+        inputs = training_inputs(project, labels, with_network=not quick_only)
+        query = "SELECT id FROM models WHERE inputs = ?"
+        if same := project.db.execute(query, [inputs]).fetchone():
+            if not unattended:
+                project.remember("model", same["id"])
+            return version(project, same["id"])
+        quick = fit_quick(project, working_encoder(project), labels)
+        model, kind = quick.model, "quick"
+        if network:
+            blend = with_network(project, quick, network, labels)
+            notes.append(blend.verdict)
+            if blend.overtaken:
+                model, kind = blend.model, "fine-tuned"
+        promote = True
+        if unattended:
+            promote, why = judge(project, model, labels)
+            notes.append(why)
+        with project.transaction():
+            verdict = " ".join(notes)
+            number = save_model(project, model, kind, inputs, labels.spent, verdict, quick.forecast)
+            if promote:
+                project.remember("model", number)
+        return version(project, number)

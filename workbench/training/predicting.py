@@ -1,0 +1,40 @@
+"""`predict`: grades any photos, whether or not they were added."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from exporters.runtime.grading import grade_files, grade_rows, photo_paths, write_csv
+from workbench.errors import WorkbenchError, listed
+from workbench.progress import track
+from workbench.project.folder import Project
+from workbench.training.model import load_model
+
+
+@dataclass(frozen=True)
+class Predicted:
+    out: str
+    photos: int
+    unreadable: dict[str, str]
+
+
+def predict(
+    project: Project, paths: Sequence[str | Path], out: str | Path, model: int | None = None
+) -> Predicted:
+    """Writes a CSV with `file`, `label`, `confidence` and a probability per class."""
+    chosen, files = load_model(project, model), photo_paths(map(str, paths))
+    if not files:
+        raise WorkbenchError(f"There are no photos in {', '.join(map(str, paths))}.")
+    from workbench.training.grader import Grader
+
+    unreadable: dict[str, str] = {}
+    infer = Grader(project, chosen).probabilities
+    graded = grade_files(files, chosen.encoder.size, infer, unreadable.__setitem__)
+    rows = list(
+        grade_rows(track(graded, "Grading", len(files)), chosen.classes, chosen.classifier.rule)
+    )
+    if len(unreadable) == len(files):
+        reasons = [f"{path}: {why}" for path, why in unreadable.items()]
+        raise WorkbenchError(f"No photo could be read:{listed(reasons)}")
+    write_csv(str(out), rows)
+    return Predicted(str(out), len(rows) - 1, unreadable)

@@ -1,0 +1,46 @@
+"""Whether an unattended pass may put a new model into use. Audit photos have no say."""
+
+import numpy as np
+
+from active_learning import metrics
+from workbench.labels.answers import Labels
+from workbench.photos.catalogue import training_photos
+from workbench.photos.grouping import numbered
+from workbench.project.folder import Project
+from workbench.training.model import Model, load_model
+from workbench.training.quick import SIDE_BY_SIDE
+from workbench.wording import points
+
+
+def judge(project: Project, challenger: Model, labels: Labels) -> tuple[bool, str]:
+    """Whether to promote, and why."""
+    scale, margin = project.scale, project.settings.jobs.margin
+    if len({labels.of[key] for key in challenger.held_out}) < 2:
+        return False, "Not promoted: the labels show only one class so far."
+    if not project.recall("model"):
+        return True, "Promoted: it is the first model."
+    incumbent = load_model(project)
+    if incumbent.classes != challenger.classes:
+        return True, "Promoted: the classes have changed."
+    old, new = (model.unseen_probabilities(project, labels) for model in (incumbent, challenger))
+    photos = [photo for photo in training_photos(project) if photo.id in old and photo.id in new]
+    if len(photos) < SIDE_BY_SIDE:
+        return True, f"Promoted: {len(photos)} held-out labels are too few to show it worse."
+    classes = len(scale.classes)
+    compared = (
+        np.array([labels.of[photo.id] for photo in photos]),
+        challenger.decide([new[photo.id] for photo in photos]),
+        incumbent.decide([old[photo.id] for photo in photos]),
+        numbered(photo.group_id for photo in photos),
+        classes,
+    )
+    f1 = metrics.difference(metrics.macro_f1, *compared)
+    worse, figures = f1.high < -margin, f"macro-F1 {points(f1)}"
+    if scale.healthy or scale.ordered:
+        missed = metrics.difference(metrics.missed(classes, scale.healthy_number), *compared)
+        worse |= missed.low > margin
+        figures += (
+            f", {'missed infestations' if scale.healthy else 'under-grading'} {points(missed)}"
+        )
+    outcome = "Not promoted" if worse else "Promoted"
+    return not worse, f"{outcome}: {figures}, in points on {len(photos)} held-out labels."

@@ -1,0 +1,83 @@
+"""The quick head on today's labels, alone or averaged with a fine-tuned network."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from active_learning.arrays import Floats
+from active_learning.decision import macro_f1_rule
+from active_learning.forecast import Forecast, forecast
+from active_learning.strategies import Pool
+from workbench.backbones.features import Embedded
+from workbench.backbones.spec import Encoder
+from workbench.errors import WorkbenchError
+from workbench.labels.answers import Labels
+from workbench.picking.pool import as_pool, embedded_training_photos
+from workbench.project.folder import Project
+from workbench.training.model import Model, averaged, blended
+
+SIDE_BY_SIDE = 20
+
+
+class TooFewLabels(WorkbenchError):
+    pass
+
+
+@dataclass(frozen=True)
+class QuickFit:
+    model: Model
+    embedded: Embedded
+    pool: Pool
+
+    @property
+    def forecast(self) -> Forecast:
+        return forecast(self.pool.probabilities[self.pool.candidates], len(self.pool.labelled))
+
+
+def fit_quick(project: Project, encoder: Encoder, labels: Labels) -> QuickFit:
+    embedded = embedded_training_photos(project, encoder, labels.of)
+    pool = as_pool(project, embedded, labels.of)
+    if not len(pool.labelled):
+        raise TooFewLabels(
+            "There are no training labels yet. Run `workbench pick` and have the photos graded, "
+            "or run `workbench labels import FILE`."
+        )
+    ids = [embedded.photos[row].id for row in pool.labelled]
+    held_out = dict(zip(ids, pool.head.held_out, strict=True))
+    return QuickFit(Model(project.scale.classes, encoder, pool.head, held_out), embedded, pool)
+
+
+def log_losses(probabilities: dict[str, Floats], ids: list[str], labels: Labels) -> Floats:
+    losses: Floats = -np.log([probabilities[key][labels.of[key]] + 1e-4 for key in ids])
+    return losses
+
+
+@dataclass(frozen=True)
+class Blend:
+    model: Model
+    overtaken: bool
+    verdict: str
+
+
+def with_network(project: Project, quick: QuickFit, network: Model, labels: Labels) -> Blend:
+    """Averages the two, and judges that by log loss on labels that neither had seen."""
+    head = quick.model
+    fair = network.unseen_probabilities(project, labels)
+    ids = [key for key in head.held_out if key in fair]
+    unknown = np.full(len(head.classes), np.nan)
+    held_out = {key: blended(row, fair.get(key, unknown)) for key, row in head.held_out.items()}
+    model = averaged([head, network])
+    on_pool = np.array(list(model.probabilities(project, quick.embedded.photos).values()))
+    seen = np.bincount(quick.pool.labels, minlength=len(head.classes)) > 0
+    classifier = replace(model.classifier, rule=macro_f1_rule(on_pool, seen))
+    model = replace(model, classifier=classifier, held_out=held_out)
+    if len(ids) < SIDE_BY_SIDE:
+        return Blend(model, False, "Too few labels were held out to judge the fine-tuning.")
+    before, after = (log_losses(p, ids, labels).mean() for p in (head.held_out, held_out))
+    overtaken = bool(after < before)
+    return Blend(
+        model,
+        overtaken,
+        f"Fine-tuning has {'' if overtaken else 'not '}overtaken the quick head: log loss "
+        f"{after:.3f} against {before:.3f} on {len(ids)} held-out labels (lower is better).",
+    )

@@ -1,0 +1,52 @@
+"""The list of trained models, and which of them is in use."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from workbench.errors import WorkbenchError
+from workbench.project.folder import Project
+
+NETWORK = "network"
+"""The kind of a fine-tuned network on its own, which is a part of models and not a round's."""
+
+
+@dataclass(frozen=True)
+class Version:
+    id: int
+    at: str
+    kind: str
+    labels: int
+    """Training labels."""
+    spent: int
+    """All grades given when it was trained, audit and repeat grades included."""
+    verdict: str
+    forecast: dict[str, Any] | None
+    current: bool
+
+
+def versions(project: Project) -> list[Version]:
+    current = project.recall("model")
+    rows = project.db.execute(
+        "SELECT id, at, kind, labels, spent, verdict, forecast FROM models ORDER BY id"
+    )
+    return [
+        Version(**{**row, "forecast": json.loads(row["forecast"])}, current=row["id"] == current)
+        for row in rows
+    ]
+
+
+def version(project: Project, number: int | None = None) -> Version:
+    """The numbered model, or the one in use."""
+    for one in versions(project):
+        if one.id == number or (number is None and one.current):
+            return one
+    if number is None:
+        raise WorkbenchError("There is no model yet. Run `workbench train`.")
+    raise WorkbenchError(f"There is no model {number}. `workbench models` lists them.")
+
+
+def use_model(project: Project, number: int) -> Version:
+    """Makes `predict` and `export` use a model; this is how to roll back."""
+    project.remember("model", version(project, number).id)
+    return version(project)

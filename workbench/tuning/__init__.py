@@ -1,0 +1,1 @@
+"""Training backbones: SwAV pretraining, fine-tuning and distillation."""
