@@ -6,8 +6,8 @@ from active_learning.arrays import Floats
 from active_learning.metrics import Estimate
 
 MORE = 100
-DECAY = 0.3
-DECAY_RANGE = (0.0, 0.8)
+# The usual, lowest and highest power. Errors between neighbouring grades fade more slowly.
+DECAY_IF_ORDERED, DECAY_IF_UNORDERED = (0.25, 0.1, 0.5), (0.8, 0.3, 2.5)
 LUCK = 0.02
 WORTHWHILE = 0.01
 
@@ -20,7 +20,7 @@ class Forecast:
     stop: bool
 
 
-def forecast(probabilities: Floats, labelled: int, more: int = MORE) -> Forecast:
+def forecast(probabilities: Floats, labelled: int, ordered: bool, more: int = MORE) -> Forecast:
     """From the head's probabilities on the unlabelled pool.
 
     Calibrated confidence gives today's error, which then falls as a power of the label count.
@@ -31,8 +31,8 @@ def forecast(probabilities: Floats, labelled: int, more: int = MORE) -> Forecast
         return Forecast(0, Estimate(0, 0, 0), stop=True)
     error = 1 - float(probabilities.max(axis=1).mean())
     ratio = labelled / (labelled + more)
-    value, low, high = (error * (1 - ratio**decay) for decay in (DECAY, *DECAY_RANGE))
-    luck = LUCK * (error / 0.2) ** 0.5
+    decays = DECAY_IF_ORDERED if ordered else DECAY_IF_UNORDERED
+    value, low, high = (error * (1 - ratio**decay) for decay in decays)
     # A few labels can leave the head confident only because it has not met every class.
     stop = value < WORTHWHILE and labelled >= 10 * probabilities.shape[1] + 40
-    return Forecast(more, Estimate(value, low - luck, high + luck), stop)
+    return Forecast(more, Estimate(value, low - LUCK, high + LUCK), stop)

@@ -21,6 +21,7 @@ Balance = Literal["rule", "weights", "adasyn"]
 PoolUse = Literal["none", "pseudo-labels", "propagation"]
 EVIDENCE_ROWS = 400
 FOLDS = 5
+POOL_HELPS_BELOW = 250
 MOST_SHARPENING = 1.3
 
 
@@ -29,7 +30,7 @@ class HeadOptions:
     classes: int
     ordered: bool
     balance: Balance = "rule"
-    pool_use: PoolUse = "none"
+    pool_use: PoolUse = "pseudo-labels"
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,9 @@ def fit_head(
     fit = _Fit(space, rows, labels, groups, options, seed)
     coefficients, held_out = fit.cross_validated()
     weights, bias, held_out_logits = fit.calibrated(coefficients, held_out)
+    if options.pool_use != "none" and len(rows) < min(len(space), POOL_HELPS_BELOW):
+        beliefs = softmax(space.features @ weights + bias, axis=1)
+        weights, bias, _ = fit.calibrated(fit.with_guesses(coefficients, beliefs), held_out)
     shares = softmax(held_out_logits, axis=1)
     sample = at_most(np.arange(len(space)), SCALING_SAMPLE)
     logits = space.features[sample] @ weights + bias
@@ -113,20 +117,19 @@ class _Fit:
         """Each channel's coefficients on all labels, and its scores on held-out groups."""
         everything = np.arange(len(self.rows))
         own_groups = np.unique(self.groups[self.rows], return_inverse=True)[1]
-        plain = self.options.balance != "adasyn" and self.options.pool_use == "none"
-        if plain or own_groups.max() == 0:
+        if self.options.balance != "adasyn" or own_groups.max() == 0:
             return self._solve(everything, [])
-        # Extra rows depend on the labels, so they are made anew inside each training fold.
+        # Synthetic rows depend on the labels, so they are made anew inside each training fold.
         folds = np.random.default_rng(self.seed).permutation(own_groups.max() + 1)[own_groups]
         folds %= FOLDS
         held_out = [np.zeros((len(self.rows), code.shape[1])) for code in self.codes]
         for fold in np.unique(folds):
             train = everything[folds != fold]
-            solved, _ = self._solve(train, self._extra(train))
+            solved, _ = self._solve(train, self._synthetic(train))
             for scores, coefficients in zip(held_out, solved, strict=True):
                 scores[folds == fold] = self.scaled[folds == fold] @ coefficients[:-1]
                 scores[folds == fold] += coefficients[-1]
-        return self._solve(everything, self._extra(everything))[0], held_out
+        return self._solve(everything, self._synthetic(everything))[0], held_out
 
     def _solve(
         self, train: Ints, extra: list[extra_rows.Extra]
@@ -149,30 +152,38 @@ class _Fit:
             held_out.append(scores[: len(train)])
         return solved, held_out
 
-    def _extra(self, train: Ints) -> list[extra_rows.Extra]:
-        extra = []
-        if self.options.balance == "adasyn":
-            rows, labels = self.scaled[train], self.labels[train]
-            extra.append(extra_rows.adasyn(rows, labels, self.options.classes, self.seed))
-        unlabelled = np.setdiff1d(np.arange(len(self.space)), self.rows)
-        if self.options.pool_use != "none" and len(unlabelled):
-            weights, bias, _ = self.calibrated(*self._solve(train, []), train)
-            beliefs = softmax(self.space.features @ weights + bias, axis=1)
-            if self.options.pool_use == "propagation":
-                beliefs[self.rows[train]] = self.shares[train]
-                beliefs = extra_rows.propagate(self.space, beliefs, self.rows[train])
-            extra.append(extra_rows.confident_guesses(self.space, unlabelled, beliefs[unlabelled]))
-        return extra
+    def _synthetic(self, train: Ints) -> list[extra_rows.Extra]:
+        rows, labels = self.scaled[train], self.labels[train]
+        return [extra_rows.adasyn(rows, labels, self.options.classes, self.seed)]
 
-    def calibrated(
-        self, solved: list[Floats], held_out: list[Floats], train: Ints | slice = slice(None)
-    ) -> tuple[Floats, Floats, Floats]:
+    def with_guesses(self, plain: list[Floats], beliefs: Floats) -> list[Floats]:
+        """Refits with guesses about the pool, at the scale of the `plain` fit.
+
+        Guesses echo the labels, so no held-out score of this fit is fair. At the same scale
+        the plain fit's calibration holds for it too.
+        """
+        if self.options.pool_use == "propagation":
+            beliefs[self.rows] = self.shares
+            beliefs = extra_rows.propagate(self.space, beliefs, self.rows)
+        unlabelled = np.setdiff1d(np.arange(len(self.space)), self.rows)
+        guesses = extra_rows.confident_guesses(self.space, unlabelled, beliefs[unlabelled])
+        everything = np.arange(len(self.rows))
+        synthetic = self._synthetic(everything) if self.options.balance == "adasyn" else []
+        solved, _ = self._solve(everything, [guesses, *synthetic])
+        sample = self.space.scaled(at_most(unlabelled, extra_rows.GUESSED_ROWS))
+        for new, old in zip(solved, plain, strict=True):
+            spreads = [(sample @ layer[:-1]).std() + 1e-9 for layer in (old, new)]
+            new *= spreads[0] / spreads[1]
+            new[-1] = old[-1]  # The space is centred, so this is the pool's mean score.
+        return solved
+
+    def calibrated(self, solved: list[Floats], held_out: list[Floats]) -> tuple[Floats, Floats, Floats]:
         """The linear layer on unscaled features, and the held-out logits."""
         terms = _link_terms(self.options)
         scores = np.stack([held_out[t.channel] @ t.code + t.shift for t in terms], axis=2)
         slopes, offsets = fit_link(
             scores,
-            self.labels[train],
+            self.labels,
             np.array([term.expected for term in terms]),
             np.array([term.spread for term in terms]),
             offset_spread=1.5 if self.options.ordered else 0.5,

@@ -61,6 +61,11 @@ class Curve:
         means = self.mean(metric) - other.mean(metric)
         return _estimates(means, self._draws(metric) - other._draws(metric))
 
+    def mean_gain_over(self, other: "Curve", metric: Metric) -> Estimate:
+        """The paired difference, averaged over all budgets."""
+        gain = (self.mean(metric) - other.mean(metric)).mean()
+        return Estimate.around(gain, (self._draws(metric) - other._draws(metric)).mean(axis=0))
+
     def labels_to_reach(self, score: float, metric: Metric) -> int | None:
         """The first budget, interpolated, at which the mean curve reaches `score`."""
         means = self.mean(metric)

@@ -8,7 +8,6 @@ import numpy as np
 
 from active_learning import metrics
 from active_learning.arrays import Floats
-from active_learning.forecast import forecast
 from active_learning.simulation import Curve, replay
 from active_learning.strategies import STRATEGIES, Strategy
 from active_learning.strategies.combined import Recipe, combined
@@ -70,7 +69,7 @@ def _season(data: Task, variant: str, seed: int, budgets: list[int]) -> dict[str
         called[step, held] = pool.head.predict(features)
         shares = pool.head.probabilities(features)
         correct = shares.argmax(axis=1) == data.truth[held]
-        ahead = forecast(pool.probabilities[pool.candidates], len(pool.labelled))
+        ahead = pool.forecast
         rounds.append(
             {
                 "calibration": metrics.calibration_error(shares.max(axis=1), correct),

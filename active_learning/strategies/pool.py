@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from active_learning.arrays import Bools, Floats, Ints
+from active_learning.forecast import Forecast, forecast
 from active_learning.head import Head, HeadOptions, fit_head
 from active_learning.maps import Activations
 from active_learning.space import Space
@@ -70,6 +71,11 @@ class Pool:
         first, second = np.take_along_axis(self.probabilities, self.leading, axis=1).T
         doubt: Floats = 1 - first + second
         return doubt
+
+    @property
+    def forecast(self) -> Forecast:
+        unlabelled = np.delete(self.probabilities, self.labelled, axis=0)
+        return forecast(unlabelled, len(self.labelled), self.options.ordered)
 
     def torn_between(self, row: int) -> str:
         first, second = (self.class_names[label] for label in self.leading[row])

@@ -22,6 +22,8 @@ class Swav(nn.Module):
         self.prototypes = SwaVPrototypes(PROJECTION, recipe.prototypes)
         self.queues = nn.ModuleList(MemoryBankModule((recipe.queue, PROJECTION)) for _ in range(2))
         self.queued = 0
+        self.variety = 1.0
+        """How much the last batch's photos differed from each other, once projected."""
         self.criterion = SwaVLoss(sinkhorn_gather_distributed=True)
         self.backbone.train(not recipe.freeze_normalisation)
 
@@ -38,5 +40,6 @@ class Swav(nn.Module):
             if self.recipe.queue and self.queued >= self.recipe.queue:  # Before that it is noise.
                 earlier = [self.prototypes(bank.T) for bank in banks]
         self.queued += count
+        self.variety = float(projected[:count].detach().std(0).norm())
         loss: Tensor = self.criterion(scores[:2], scores[2:], earlier).squeeze()
         return loss

@@ -56,6 +56,7 @@ def pretrain(
         recent.append(step.loss)
         chance = math.log(recipe.prototypes)
         stuck = len(recent) == WINDOW and all(abs(loss - chance) < 0.02 for loss in recent)
+        stuck |= step.done > PROTOTYPES_FROZEN_UNTIL and model.variety < 1e-3
         if agreed(stuck or not math.isfinite(step.loss)):
             raise Collapsed(
                 f"SwAV collapsed: its loss is {step.loss:.2f}, and guessing gives {chance:.2f}. "

@@ -67,7 +67,7 @@ class Trunk(nn.Module):
         sturdy = any(isinstance(layer, nn.BatchNorm2d) for layer in self.body.modules())
         self.gentleness = 1.0 if sturdy or not pretrained else 0.05
         self.has_token = getattr(self.body, "cls_token", None) is not None
-        # Each map passes through a layer of its own, where Grad-CAM can watch it.
+        # Each map branches off through a layer of its own, where Grad-CAM can watch it.
         self.taps = nn.ModuleList(nn.Identity() for _ in self.channels)
         for buffer, key in (("mean", "mean"), ("spread", "std")):
             values = 255 * torch.tensor(self.body.pretrained_cfg[key]).view(1, 3, 1, 1)
@@ -86,7 +86,7 @@ class Trunk(nn.Module):
             maps = self.body(images)
             if getattr(self.body, "output_fmt", "NCHW") == "NHWC":
                 maps = [one.permute(0, 3, 1, 2) for one in maps]
-        return [tap(one) for tap, one in zip(self.taps, maps, strict=True)], tokens
+        return [tap(one[...]) for tap, one in zip(self.taps, maps, strict=True)], tokens
 
     def fitted(self, images: Tensor, size: tuple[int, int]) -> Tensor:
         """Images of `size` (width, height), brought to this trunk's shape."""

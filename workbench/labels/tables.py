@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from ftfy import guess_bytes
 from python_calamine import CalamineError, CalamineWorkbook
 
 from workbench.errors import WorkbenchError, listed
@@ -55,10 +55,10 @@ def _grids(path: Path) -> Iterator[Iterator[list[str]]]:
     if path.suffix.lower() in SPREADSHEETS:
         book = CalamineWorkbook.from_path(path)
         for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             yield ([_cell_text(cell) for cell in row] for row in sheet)
         return
-    text = str(from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best())
+    text = guess_bytes(path.read_bytes())[0].removeprefix("\N{BYTE ORDER MARK}")
     for separator in ",;\t|":
         yield csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
 

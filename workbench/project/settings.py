@@ -29,7 +29,7 @@ class Features(Section):
 
 class Head(Section):
     balance: Literal["rule", "weights", "adasyn"] = "rule"
-    pool_use: Literal["none", "pseudo-labels", "propagation"] = "none"
+    pool_use: Literal["none", "pseudo-labels", "propagation"] = "pseudo-labels"
 
 
 class Jobs(Section):

@@ -6,7 +6,6 @@ import numpy as np
 
 from active_learning.arrays import Floats
 from active_learning.decision import macro_f1_rule
-from active_learning.forecast import Forecast, forecast
 from active_learning.strategies import Pool
 from workbench.backbones.features import Embedded
 from workbench.backbones.spec import Encoder
@@ -28,10 +27,6 @@ class QuickFit:
     model: Model
     embedded: Embedded
     pool: Pool
-
-    @property
-    def forecast(self) -> Forecast:
-        return forecast(self.pool.probabilities[self.pool.candidates], len(self.pool.labelled))
 
 
 def fit_quick(project: Project, encoder: Encoder, labels: Labels) -> QuickFit:

@@ -96,7 +96,7 @@ def finetune(
                     inputs,
                     labels.spent,
                     verdict,
-                    quick.forecast,
+                    pool.forecast,
                 )
                 project.remember("model", number)
     return version(project, number)

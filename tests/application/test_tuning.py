@@ -1,0 +1,135 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+import workbench
+from tests.helpers import SMALL_BACKBONE, by_name, grade_a_batch, label, small_project
+from workbench.backbones.features import decoded
+from workbench.backbones.spec import Branch, stock_encoder, working_encoder
+from workbench.backbones.trunk import Trunk
+from workbench.demo.leaves import draw_set
+from workbench.photos.catalogue import all_photos
+from workbench.training.candidates import add_candidate
+from workbench.training.grader import Grader
+from workbench.training.model import load_model
+from workbench.tuning import finetuning, networks, workspace
+from workbench.tuning.learner import Learner
+
+SECONDS = 1 / 60
+
+
+@pytest.fixture
+def stored_keys(monkeypatch):
+    """The ids of the photos that training decodes."""
+    seen, original = set(), workspace.pixel_store
+
+    def spy(*arguments):
+        keys, pixels = original(*arguments)
+        seen.update(key.split(":")[0] for key in keys)
+        return keys, pixels
+
+    monkeypatch.setattr(workspace, "pixel_store", spy)
+    return seen
+
+
+@pytest.fixture
+def few_epochs(monkeypatch):
+    monkeypatch.setattr(networks, "EPOCHS", 8)
+
+
+def test_swav_sees_no_audit_photo_and_waits_for_labels(project, drawn, tmp_path, stored_keys):
+    extra, _ = draw_set(tmp_path / "extra", 12, seed=5)
+    done = workbench.pretrain(project, SECONDS, extra=[drawn.photos, extra])
+    assert not stored_keys & {photo.id for photo in all_photos(project) if photo.audit}
+    assert done.photos == 200 - workbench.status(project).audit_photos + 12
+    assert "Waiting" in done.backbone.verdict
+    assert working_encoder(project) == stock_encoder(project)
+    workbench.add(project, [extra])
+    assert not any(p.audit for p in all_photos(project) if p.id in stored_keys)
+
+    workbench.use_backbone(project, 1, "replace")
+    grade_a_batch(project, drawn.truth | {f"leaf-{n:04}.jpg": "mild" for n in range(12)})
+    workbench.train(project)
+    assert load_model(project).encoder.branches[-1].weights
+    workbench.use_backbone(project, 1, "off")
+    assert working_encoder(project) == stock_encoder(project)
+
+    other = small_project(tmp_path / "other", seed=1)
+    workbench.add(other, [drawn.photos])
+    assert workbench.pretrain(other, SECONDS, start_from=project.folder).backbone.name == SMALL_BACKBONE
+    assert not any(photo.audit for photo in all_photos(other) if photo.id in stored_keys)
+
+
+def test_a_backbone_gets_in_only_where_the_labels_show_a_gain(project, drawn):
+    from tests.helpers import configure
+
+    label(project, drawn.truth)
+    add_candidate(project, Branch(SMALL_BACKBONE, zoom=0.3))
+    assert "not in use" in workbench.train(project).verdict
+    blurry = configure(project, features={"colour": False, "backbones": [{"name": SMALL_BACKBONE, "zoom": 0.3}]})
+    add_candidate(blurry, Branch("colour"))
+    assert "Backbone 2 is in use" in workbench.train(blurry).verdict
+    assert Branch("colour") in load_model(blurry).encoder.branches
+
+
+def test_finetuning_then_distilling(project, drawn, stored_keys, few_epochs):
+    audit = {name: drawn.truth[name] for name, photo in by_name(project).items() if photo.audit}
+    grade_a_batch(project, drawn.truth, 130)
+    tuned = workbench.finetune(project, backbone=SMALL_BACKBONE, size=64, members=2)
+    assert not stored_keys & {by_name(project)[name].id for name in audit}
+    assert "overtaken the quick head" in tuned.verdict
+    assert len(load_model(project).encoder.branches) == 4
+    network = load_model(project, tuned.id - 1)
+    assert np.mean([row[0] >= 0 for row in network.held_out.values()]) == pytest.approx(0.4, abs=0.1)
+    assert workbench.evaluate(project).accuracy.value > 0.7
+
+    project.remember("network", tuned.id - 1)
+    assert len(workbench.pick(project, 10).photos) == 10
+    small = workbench.distil(project)
+    assert (small.kind, len(load_model(project).encoder.branches)) == ("small", 1)
+    assert workbench.evaluate(project).accuracy.value > 0.6
+    model, photos = load_model(project), all_photos(project)[:16]
+    (pixels,) = decoded(project, photos, model.encoder.size, "")
+    cached = np.array(list(model.probabilities(project, photos).values()))
+    assert np.abs(Grader(project, model).probabilities(np.stack(list(pixels.values()))) - cached).mean() < 0.02
+
+
+@pytest.mark.parametrize("ordered", [True, False])
+def test_the_stored_layer_is_the_trained_head(ordered):
+    from workbench.backbones.network import BackboneNetwork
+
+    learner = Learner(Trunk(SMALL_BACKBONE, (64, 64)), (64, 64), 4, ordered)
+    for values in (learner.head.weight, learner.head.bias, learner.norm.running_mean):
+        torch.nn.init.normal_(values, std=0.1)
+    pixels = np.random.default_rng(0).integers(0, 255, (4, 64, 64, 3), dtype=np.uint8)
+    expected = learner.examine(pixels, np.arange(4))
+    features, _ = BackboneNetwork(learner.trunk, (64, 64)).eval().embed(pixels)
+    assert np.allclose(learner.as_classifier().logits(features), expected, atol=0.02)
+
+
+def test_the_small_model_needs_less_arithmetic_than_efficientnetv2_b0():
+    def arithmetic(name, side, **options):
+        trunk = Trunk(name, (side, side), pretrained=False, **options).eval()
+        with FlopCounterMode(display=False) as counter:
+            trunk(torch.zeros(1, 3, side, side))
+        return counter.get_total_flops()
+
+    ours = arithmetic(finetuning.NETWORK_BRANCH.name, finetuning.SMALL_SIZE, shallow=True)
+    assert ours < arithmetic("tf_efficientnetv2_b0", 256)
+
+
+@pytest.mark.parametrize("command", [["pretrain"], ["train", "--finetune", "--backbone", SMALL_BACKBONE]])
+def test_two_processes_store_one_result(trained, command):
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+    arguments = ["-m", "--", "workbench", "-C", trained.folder, *command, "--minutes", "0.1", "--json"]
+    result = json.loads(subprocess.check_output([sys.executable, *launcher, *arguments]))
+    if command == ["pretrain"]:
+        assert result["steps"] > 0
+        assert len(workbench.list_backbones(trained)) == 1
+    else:
+        assert [one.kind for one in workbench.versions(trained)] == ["quick", "network", "fine-tuned"]

@@ -1,0 +1,167 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pytest
+import tomlkit
+
+import workbench
+from active_learning.head import HeadOptions
+from active_learning.maps import Activations
+from active_learning.space import Space
+from active_learning.strategies import Pool
+from workbench.demo.leaves import CLASSES
+from workbench.photos.catalogue import all_photos
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(os.environ.get("WORKBENCH_DATA", ROOT.parent / "shared" / "data"))
+COMMAND = [sys.executable, "-m", "workbench"]
+SMALL_BACKBONE = "mobilenetv3_small_100.lamb_in1k"
+NONE = np.array([], int)
+
+
+def needs(found, what):
+    """Programs may be missing on a laptop, but not in CI."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+    return found
+
+
+def real(name):
+    if not (DATA / name).is_dir():
+        pytest.skip(f"the real photos are not in {DATA}; set WORKBENCH_DATA")
+    return DATA / name
+
+
+def configure(project, **sections):
+    path = project.folder / "workbench.toml"
+    document = tomlkit.parse(path.read_text()).unwrap()
+    for name, values in sections.items():
+        document[name] = document[name] | values if isinstance(values, dict) else values
+    path.write_text(tomlkit.dumps(document))
+    return workbench.Project(project.folder)
+
+
+def small_project(folder, classes=CLASSES, **options):
+    project = workbench.init(folder, classes=classes, size=96, **options)
+    return configure(project, features={"backbones": [{"name": SMALL_BACKBONE}]})
+
+
+def cli(project, *arguments):
+    done = subprocess.run(
+        [*COMMAND, "-C", project.folder, *map(str, arguments), "--json"], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def rows(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def by_name(project):
+    return {Path(path).name: photo for photo in all_photos(project) for path in photo.paths}
+
+
+def label(project, given, **options):
+    path = project.folder / "given.csv"
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("file", "label"), *given.items()])
+    return workbench.import_labels(project, path, **options)
+
+
+def grade_a_batch(project, truth, count=30):
+    batch = workbench.pick(project, count).photos
+    label(project, {photo.path: truth[Path(photo.path).name] for photo in batch})
+    return batch
+
+
+def eventually(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.3)
+    return result
+
+
+class Rater:
+    """Acts on Label Studio as a person would, without any of the product's code."""
+
+    def __init__(self, server, page, token=None):
+        headers = {"Authorization": f"Token {token or server.token}"}
+        self.http = httpx.Client(base_url=server.url, headers=headers, timeout=60)
+        self.project = int(page.split("/projects/")[1].split("/")[0])
+
+    def call(self, method, path, **options):
+        reply = self.http.request(method, path, **options).raise_for_status()
+        return reply.json() if reply.content else None
+
+    def tasks(self):
+        query = {"project": self.project, "fields": "all", "page_size": 1000}
+        return self.call("GET", "/api/tasks", params=query)["tasks"]
+
+    @staticmethod
+    def result(*choices):
+        value = {"choices": list(choices)}
+        return [{"from_name": "grade", "to_name": "image", "type": "choices", "value": value}]
+
+    def answer(self, task, *choices, **fields):
+        body = {"result": self.result(*choices), "lead_time": 4.0, **fields}
+        return self.call("POST", f"/api/tasks/{task['id']}/annotations/", json=body)
+
+
+def log_in(page, url, username, password):
+    page.goto(f"{url}/user/login/")
+    page.fill("#email", username)
+    page.fill("#password", password)
+    page.press("#password", "Enter")
+    page.wait_for_url(lambda address: "login" not in address)
+
+
+def grade_by_hotkey(page, address, choose):
+    """`choose` maps the shown photo's id to a key. Returns that id."""
+    page.goto(address)
+    page.wait_for_selector("input[type=radio]")
+    picture = page.wait_for_function(
+        "performance.getEntriesByType('resource').map(r => r.name).find(n => n.includes('/upload/'))"
+    )
+    photo_id = picture.json_value().split(".jpg")[0][-24:]
+    page.wait_for_function("[...document.images].some(i => i.alt == 'image' && i.naturalWidth > 0)")
+    page.keyboard.press(choose(photo_id))
+    page.wait_for_selector("input[type=radio]:checked")
+    with page.expect_response(lambda r: "/annotations" in r.url and r.request.method == "POST"):
+        page.keyboard.press("Control+Enter")
+    return photo_id
+
+
+def graded_blobs(count=300, classes=4, seed=0, noise=0.3):
+    """Two blocks of features, of which only the first carries the grade."""
+    rng = np.random.default_rng(seed)
+    severity = rng.gamma(2, 0.6, count)
+    labels = np.minimum(severity.astype(int), classes - 1)
+    signal = np.outer(severity, rng.normal(size=12)) + noise * rng.normal(size=(count, 12))
+    return np.hstack([signal, rng.normal(size=(count, 20))]).astype(np.float32), labels
+
+
+def make_pool(features, labels, labelled=NONE, classes=4, ordered=True, **changes):
+    count, labelled = len(features), np.asarray(labelled, int)
+    cells = features[:, None] + np.random.default_rng(0).normal(size=(count, 6, 32))
+    space = Space(features, [12, 20])
+    fields = {
+        "groups": np.arange(count),
+        "twins": np.arange(count),
+        "poor": np.zeros(count, bool),
+        "waiting": NONE,
+        "excluded": NONE,
+        "activations": Activations(lambda rows: cells[rows], space.blocks),
+    }
+    names = tuple(f"grade {n}" for n in range(classes))
+    options = HeadOptions(classes, ordered)
+    return Pool(space, options, names, labelled=labelled, labels=labels[labelled], **fields | changes)

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+from sklearn.metrics import f1_score
+
+from active_learning import metrics
+from active_learning.duplicates import joined, near_duplicates
+from active_learning.index import Index
+from active_learning.simulation import Curve, hold_out
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1))
+def test_macro_f1_is_scikit_learns(pairs):
+    truth, called = np.array(pairs).T
+    expected = f1_score(truth, called, labels=np.unique(truth), average="macro")
+    assert metrics.macro_f1(metrics.confusion(truth, called, 4)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("right", [0, 15, 27, 30])
+def test_the_accuracy_interval_is_clopper_pearson(right):
+    truth, called = np.zeros(30, int), (np.arange(30) >= right).astype(int)
+    found = metrics.estimate(metrics.accuracy, truth, called, np.arange(30), 2)
+    assert (found.low, found.high) == pytest.approx(binomtest(right, 30).proportion_ci(), abs=0.015)
+
+
+def test_repeat_shots_do_not_narrow_an_interval():
+    single = np.zeros(20, int), np.arange(20) % 4 // 3, np.arange(20)
+    once = metrics.estimate(metrics.accuracy, *single, 2)
+    repeated = metrics.estimate(metrics.accuracy, *(np.repeat(part, 6) for part in single), 2)
+    assert (repeated.low, repeated.high) == pytest.approx((once.low, once.high))
+
+
+def test_missed_counts_infested_called_healthy_or_else_under_grading():
+    matrix = np.array([[5, 1, 0], [2, 6, 0], [1, 3, 8]])
+    assert metrics.missed(3, healthy=0)(matrix) == 3 / 20
+    assert metrics.missed(3, healthy=None)(matrix) == 6 / 20
+
+
+def test_calibration_error_sees_overconfidence_and_not_noise():
+    rng = np.random.default_rng(0)
+    confidence = rng.uniform(0.5, 1, 4000)
+    assert metrics.calibration_error(confidence, rng.random(4000) < confidence) < 0.02
+    wrong = metrics.calibration_error(confidence, rng.random(4000) < confidence - 0.2)
+    assert wrong == pytest.approx(0.2, abs=0.03)
+
+
+def test_curves_interpolate_and_pair():
+    truth = np.zeros(100, int)
+    runs = np.array([[np.arange(100) >= right for right in (50, 90)]] * 3, int)
+    curve = Curve([20, 40], runs, truth, np.arange(100), 2)
+    assert curve.labels_to_reach(0.7, metrics.accuracy) == 30
+    assert curve.labels_to_reach(0.95, metrics.accuracy) is None
+    assert curve.scores(metrics.accuracy)[0].low < 0.45
+    assert curve.gains_over(curve, metrics.accuracy)[0] == metrics.Estimate(0, 0, 0)
+
+
+@given(st.lists(st.tuples(st.integers(-1, 5), st.integers(-1, 5)), min_size=1))
+def test_joined_groups_split_no_part_and_never_straddle(pairs):
+    parts = np.array(pairs).T
+    groups = joined(*parts)
+    for part in parts:
+        assert all(len(set(groups[part == name])) == 1 for name in set(part) - {-1})
+    held = hold_out(np.arange(len(groups)) % 2, groups, 0.3, 0)
+    assert not set(groups[held]) & set(groups[~held])
+
+
+def test_copies_and_bursts_are_near_duplicates_and_other_photos_are_not():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(100, 200)).astype("f4")
+    rows[1] = rows[0] + 0.1 * rows[1]
+    rows[3], rows[5] = rows[2] + 2 * rows[3], rows[4] + 2 * rows[5]
+    seconds = 100.0 * np.arange(100)
+    seconds[3] = seconds[2] + 2
+    twins = near_duplicates(Index([rows]), np.full(100, -1), seconds)
+    assert twins[:6].tolist() == [0, 0, 2, 2, 4, 5]
+    assert len(set(twins)) == 98
