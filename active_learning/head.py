@@ -22,7 +22,7 @@ PoolUse = Literal["none", "pseudo-labels", "propagation"]
 EVIDENCE_ROWS = 400
 FOLDS = 5
 POOL_HELPS_BELOW = 250
-MOST_SHARPENING = 1.3
+MOST_SHARPENING = 1.4
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def fit_head(
     # timid for the others. How much surer it is of the pool shows by how much.
     hard = shares.max(axis=1).mean()
     usual = np.where(np.isin(sample, rows), hard, softmax(logits, axis=1).max(axis=1)).mean()
-    sharpen = float(np.clip(usual / hard, 1, MOST_SHARPENING))
+    sharpen = float(np.clip((usual / hard) ** (2 if options.ordered else 1), 1, MOST_SHARPENING))
     seen = np.bincount(labels, minlength=classes) > 0
     rule = macro_f1_rule(softmax(sharpen * logits, axis=1), seen)
     return Head(sharpen * weights, sharpen * bias, rule, fit.priors[0], shares)
@@ -177,7 +177,9 @@ class _Fit:
             new[-1] = old[-1]  # The space is centred, so this is the pool's mean score.
         return solved
 
-    def calibrated(self, solved: list[Floats], held_out: list[Floats]) -> tuple[Floats, Floats, Floats]:
+    def calibrated(
+        self, solved: list[Floats], held_out: list[Floats]
+    ) -> tuple[Floats, Floats, Floats]:
         """The linear layer on unscaled features, and the held-out logits."""
         terms = _link_terms(self.options)
         scores = np.stack([held_out[t.channel] @ t.code + t.shift for t in terms], axis=2)

@@ -6,7 +6,7 @@ from benchmarks.report import table
 from benchmarks.runs import VARIANTS, rescored, runs
 from workbench.wording import points
 
-SEEDS, BUDGET = 8, 200
+SEEDS, BUDGET = 6, 200
 SETS = ["coffee", "tea", "coffee-stress"]
 HEADS: dict[str, dict[str, str]] = {
     "no pseudo-labels": {"pool_use": "none"},

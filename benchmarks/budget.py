@@ -69,7 +69,9 @@ def against_random() -> None:
 
 def against_their_strategies() -> None:
     def lead(name: str, peer: str) -> str:
-        return points(curve(name, "default").mean_gain_over(curve(name, f"ours + {peer}"), macro_f1))
+        return points(
+            curve(name, "default").mean_gain_over(curve(name, f"ours + {peer}"), macro_f1)
+        )
 
     rows = [[peer, *(lead(name, peer) for name in HEADLINE)] for peer in PEERS]
     table("Our lead on our own features and head, over all budgets", ["Strategy", *HEADLINE], rows)
@@ -89,12 +91,19 @@ def forecasts() -> None:
                 f"{100 * np.median(np.abs(gain - mid)):.1f}",
             ]
         )
-    table("The forecast for 100 more labels", ["Set", "Range held", "Median width", "Median miss"], rows)
+    table(
+        "The forecast for 100 more labels",
+        ["Set", "Range held", "Median width", "Median miss"],
+        rows,
+    )
 
 
 def rare_cases() -> None:
     found = {v: runs(task("coffee"), v, SEEDS).extras["rare_found"] for v in ("default", "random")}
-    rows = [[v, *(share(over_seeds(n[:, at] / 100)) for at in (1, AT_80, AT_140))] for v, n in found.items()]
+    rows = [
+        [v, *(share(over_seeds(n[:, at] / 100)) for at in (1, AT_80, AT_140))]
+        for v, n in found.items()
+    ]
     table("Very high coffee leaves found", ["Strategy", "40 labels", "80", "140"], rows)
 
 
@@ -108,7 +117,9 @@ def plot() -> None:
             (f"theirs + {peer}", f"scikit-activeml's best ({peer})", "#d55e00"),
         ):
             one = curve(name, variant)
-            value, low, high = 100 * np.array([[s.value, s.low, s.high] for s in one.scores(macro_f1)]).T
+            value, low, high = (
+                100 * np.array([[s.value, s.low, s.high] for s in one.scores(macro_f1)]).T
+            )
             axis.plot(one.budgets, value, color=colour, label=title, marker=".")
             axis.fill_between(one.budgets, low, high, color=colour, alpha=0.13, linewidth=0)
         axis.axhline(value[AT_300], color="#d55e00", linestyle=":", linewidth=1)

@@ -1,11 +1,14 @@
 """The real photo sets, their frozen splits, and a cache of their features."""
 
 import csv
+import json
 import os
-from collections.abc import Sequence
+import shutil
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +17,12 @@ from active_learning.arrays import Bools, Floats, Ints
 from active_learning.head import HeadOptions
 from active_learning.simulation import hold_out
 from active_learning.strategies import Pool
+from exporters.runtime.grading import write_csv
 from workbench.backbones.features import Embedded, features_of
 from workbench.backbones.spec import Encoder, stock_encoder
 from workbench.photos.catalogue import Photo, all_photos
 from workbench.picking.simulating import unlabelled_pool
+from workbench.project.folder import write_whole
 
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("WORKBENCH_DATA", HERE.parent.parent / "shared" / "data"))
@@ -87,6 +92,33 @@ def feature_project(photos: str) -> workbench.Project:
     groups = DATA / photos / "labels.csv" if photos == "strawberry" else None
     workbench.add(project, [DATA / photos / "photos"], groups)
     return project
+
+
+def pool_project(data: Task, name: str, seed: int) -> workbench.Project:
+    """A new project that never meets the test photos. It starts with their cache, for speed."""
+    folder = WORK / "projects" / name
+    shutil.rmtree(folder, ignore_errors=True)
+    project = workbench.init(folder, classes=data.classes, ordered=data.ordered, audit=0, seed=seed)
+    shutil.copytree(data.project.folder / "cache", folder / "cache")
+    workbench.add(
+        project, [file for file, test in zip(data.files, data.test, strict=True) if not test]
+    )
+    return project
+
+
+def give_labels(project: workbench.Project, data: Task, files: Sequence[str | Path]) -> None:
+    known = dict(zip(map(str, data.files), data.truth, strict=True))
+    rows = [(str(file), data.classes[known[str(file)]]) for file in files]
+    write_csv(str(project.folder / "given.csv"), [("file", "label"), *rows])
+    workbench.import_labels(project, project.folder / "given.csv")
+
+
+def remembered(name: str, measure: Callable[[], Any]) -> Any:
+    """A long measurement, kept so that an interrupted benchmark can resume."""
+    path = WORK / "runs" / f"{name}.json"
+    if not path.exists():
+        write_whole(path, json.dumps(measure()).encode())
+    return json.loads(path.read_bytes())
 
 
 def _labels(name: str, files: Sequence[str]) -> list[str]:

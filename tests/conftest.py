@@ -54,7 +54,8 @@ def trained(project, drawn):
 def server(tmp_path_factory):
     """A real `workbench up`, on an empty project. Other projects use it as an existing server."""
     project = workbench.init(
-        tmp_path_factory.mktemp("served"), classes=["healthy", "very_low", "low", "high", "very_high"]
+        tmp_path_factory.mktemp("served"),
+        classes=["healthy", "very_low", "low", "high", "very_high"],
     )
     command = [*COMMAND, "-C", project.folder, "up", "--no-schedule", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:

@@ -55,7 +55,9 @@ def small_project(folder, classes=CLASSES, **options):
 
 def cli(project, *arguments):
     done = subprocess.run(
-        [*COMMAND, "-C", project.folder, *map(str, arguments), "--json"], capture_output=True, text=True
+        [*COMMAND, "-C", project.folder, *map(str, arguments), "--json"],
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
@@ -164,4 +166,6 @@ def make_pool(features, labels, labelled=NONE, classes=4, ordered=True, **change
     }
     names = tuple(f"grade {n}" for n in range(classes))
     options = HeadOptions(classes, ordered)
-    return Pool(space, options, names, labelled=labelled, labels=labels[labelled], **fields | changes)
+    return Pool(
+        space, options, names, labelled=labelled, labels=labels[labelled], **fields | changes
+    )

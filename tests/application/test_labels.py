@@ -27,7 +27,11 @@ AS_SAVED = {
 
 def named(project):
     labels = Labels(project).of
-    return {n: project.scale.classes[labels[p.id]] for n, p in by_name(project).items() if p.id in labels}
+    return {
+        n: project.scale.classes[labels[p.id]]
+        for n, p in by_name(project).items()
+        if p.id in labels
+    }
 
 
 @pytest.mark.parametrize("content", AS_SAVED.values(), ids=AS_SAVED)
@@ -78,7 +82,9 @@ def test_a_correction_wins_and_the_log_keeps_both(project, tmp_path):
 
 def test_an_export_imports_unchanged_and_formulas_stay_text(project, tmp_path):
     project = configure(project, scale={"classes": ["healthy", "=1+1", "-2"]})
-    label(project, {"leaf-0001.jpg": "=1+1", "leaf-0002.jpg": "-2", "leaf-0003.jpg": "Cannot grade"})
+    label(
+        project, {"leaf-0001.jpg": "=1+1", "leaf-0002.jpg": "-2", "leaf-0003.jpg": "Cannot grade"}
+    )
     workbench.export_labels(project, tmp_path / "out.csv")
     assert [row["label"] for row in rows(tmp_path / "out.csv")] == ["'=1+1", "'-2", "cannot grade"]
     again = workbench.import_labels(project, tmp_path / "out.csv")
@@ -97,7 +103,9 @@ def test_a_renamed_class_keeps_its_labels(project):
     project = configure(project, scale={"classes": ["healthy", "trace", "light", "severe"]})
     with pytest.raises(WorkbenchError, match=r"scale\.renamed"):
         Labels(project)
-    assert named(configure(project, scale={"renamed": {"mild": "light"}})) == {"leaf-0001.jpg": "light"}
+    assert named(configure(project, scale={"renamed": {"mild": "light"}})) == {
+        "leaf-0001.jpg": "light"
+    }
 
 
 def dates(tmp_path, *texts):
@@ -118,7 +126,9 @@ def test_date_spellings(tmp_path, texts):
     assert dates(tmp_path, *texts) == ["2026-05-02", "2026-05-31"]
 
 
-@pytest.mark.parametrize("texts", [("02/05/2026",), ("31/05/2026", "05/31/2026"), ("May",), ("46144",)])
+@pytest.mark.parametrize(
+    "texts", [("02/05/2026",), ("31/05/2026", "05/31/2026"), ("May",), ("46144",)]
+)
 def test_doubtful_dates_are_refused(tmp_path, texts):
     with pytest.raises(WorkbenchError, match="2026-05-31"):
         dates(tmp_path, *texts)

@@ -29,7 +29,9 @@ def test_no_photo_is_offered_twice_and_audit_photos_are_mixed_in(project, drawn)
 @pytest.mark.parametrize("strategy", ["disagreement", "default+maps"])
 def test_map_strategies_run_on_cached_activations(project, drawn, strategy):
     grade_a_batch(project, drawn.truth)
-    assert any("heat maps" in photo.reason for photo in workbench.pick(project, 20, strategy).photos)
+    assert any(
+        "heat maps" in photo.reason for photo in workbench.pick(project, 20, strategy).photos
+    )
 
 
 def test_the_budget_curve_rescores_every_round_on_todays_audit(project, drawn):
@@ -39,7 +41,11 @@ def test_the_budget_curve_rescores_every_round_on_todays_audit(project, drawn):
         if len(workbench.versions(project)) == 1:
             assert "Too few audit photos" in workbench.evaluate(project).note
     curve = workbench.budget_curve(project)
-    assert [(one.model.spent, one.model.labels, one.photos) for one in curve] == [(30, 24, 18), (60, 48, 18), (90, 72, 18)]
+    assert [(one.model.spent, one.model.labels, one.photos) for one in curve] == [
+        (30, 24, 18),
+        (60, 48, 18),
+        (90, 72, 18),
+    ]
     assert curve[-1].accuracy.value > 0.7
     assert workbench.train(project).id == 3
 
@@ -68,7 +74,12 @@ def test_predict_grades_photos_that_were_never_added(trained, tmp_path):
     done = workbench.predict(trained, [photos], tmp_path / "out.csv")
     found, truth = rows(tmp_path / "out.csv"), {r["file"]: r["label"] for r in rows(labels)}
     assert list(done.unreadable) == [str(photos / "broken.jpg")]
-    assert list(found[0]) == ["file", "label", "confidence", *(f"p_{c}" for c in trained.scale.classes)]
+    assert list(found[0]) == [
+        "file",
+        "label",
+        "confidence",
+        *(f"p_{c}" for c in trained.scale.classes),
+    ]
     assert np.mean([row["label"] == truth[Path(row["file"]).name] for row in found]) > 0.75
     assert all(row["confidence"] == row[f"p_{row['label']}"] for row in found)
 
@@ -77,7 +88,9 @@ def test_simulate_saves_paired_curves(trained):
     done = workbench.simulate(trained, ["default"], budget=50, seeds=2)
     random, default = done.strategies
     assert done.budgets == [20, 40, 50]
-    assert default.gain_over_random[0].value == pytest.approx(default.macro_f1[0].value - random.macro_f1[0].value)
+    assert default.gain_over_random[0].value == pytest.approx(
+        default.macro_f1[0].value - random.macro_f1[0].value
+    )
     assert random.labels_to_target <= 50
     assert (trained.folder / "reports" / "simulation.json").exists()
 
@@ -93,7 +106,9 @@ def test_a_model_that_misses_infestations_is_not_promoted(trained):
 
 
 def test_an_unplugged_drive_loses_nothing(tmp_path, drawn):
-    drive = shutil.copytree(drawn.photos, tmp_path / "drive", ignore=lambda _, names: sorted(names)[30:])
+    drive = shutil.copytree(
+        drawn.photos, tmp_path / "drive", ignore=lambda _, names: sorted(names)[30:]
+    )
     project = configure(small_project(tmp_path / "project"), jobs={"queue": 0})
     workbench.add(project, [drive])
     label(project, {f"leaf-000{n}.jpg": "mild" for n in range(9)})

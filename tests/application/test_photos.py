@@ -47,7 +47,9 @@ def test_sixteen_bits_are_scaled_and_transparency_is_white():
 
 
 def test_real_orientations_and_a_phones_heic():
-    first, *others = (preprocess.load(str(p), (96, 64)) for p in sorted(real("formats").glob("*.jpg")))
+    first, *others = (
+        preprocess.load(str(p), (96, 64)) for p in sorted(real("formats").glob("*.jpg"))
+    )
     assert all(np.abs(other - first.astype(int)).mean() < 4 for other in others)
     with preprocess.open_photo(real("formats") / "iphone_13_pro_max.HEIC") as image:
         assert image.height > image.width
@@ -58,7 +60,13 @@ def test_bad_files_are_listed_and_the_rest_go_in(tmp_path, drawn, monkeypatch):
     folder = tmp_path / "photos" / "plot #1 100% 茶"
     folder.mkdir(parents=True)
     good = (drawn.photos / "leaf-0001.jpg").read_bytes()
-    for name, content in {"good.jpg": good, "cut.jpg": good[:3000], "empty.png": b"", "._good.jpg": b"x", "raw.cr2": b"x"}.items():
+    for name, content in {
+        "good.jpg": good,
+        "cut.jpg": good[:3000],
+        "empty.png": b"",
+        "._good.jpg": b"x",
+        "raw.cr2": b"x",
+    }.items():
         (folder / name).write_bytes(content)
     Image.new("1", (2000, 1000)).save(folder / "huge.png")
     (folder / "loop").symlink_to(folder.parent)
@@ -93,7 +101,10 @@ def test_blurred_and_dark_photos_are_flagged(project, leaf, tmp_path):
     leaf.resize((12, 9)).resize(leaf.size).save(tmp_path / "new" / "blur.png")
     leaf.point(lambda value: value // 20).save(tmp_path / "new" / "dark.png")
     leaf.rotate(180).save(tmp_path / "new" / "fine.png")
-    assert list(workbench.add(project, [tmp_path / "new"]).flagged.values()) in (["blurred", "too dark"], ["too dark", "blurred"])
+    assert list(workbench.add(project, [tmp_path / "new"]).flagged.values()) in (
+        ["blurred", "too dark"],
+        ["too dark", "blurred"],
+    )
 
 
 def test_an_audit_group_that_merges_with_training_leaves_the_audit(project, drawn, tmp_path):
@@ -124,7 +135,10 @@ def test_no_strawberry_leaf_is_on_both_sides(tmp_path):
     project = small_project(tmp_path, ["healthy", "leaf_scorch"])
     workbench.add(project, [data / "photos"], data / "labels.csv")
     photos = by_name(project)
-    sides = [{r["group"] for r in rows(data / "labels.csv") if photos[r["file"]].audit == n} for n in (0, 1)]
+    sides = [
+        {r["group"] for r in rows(data / "labels.csv") if photos[r["file"]].audit == n}
+        for n in (0, 1)
+    ]
     assert all(sides)
     assert not sides[0] & sides[1]
 

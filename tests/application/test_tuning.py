@@ -61,7 +61,10 @@ def test_swav_sees_no_audit_photo_and_waits_for_labels(project, drawn, tmp_path,
 
     other = small_project(tmp_path / "other", seed=1)
     workbench.add(other, [drawn.photos])
-    assert workbench.pretrain(other, SECONDS, start_from=project.folder).backbone.name == SMALL_BACKBONE
+    assert (
+        workbench.pretrain(other, SECONDS, start_from=project.folder).backbone.name
+        == SMALL_BACKBONE
+    )
     assert not any(photo.audit for photo in all_photos(other) if photo.id in stored_keys)
 
 
@@ -71,7 +74,9 @@ def test_a_backbone_gets_in_only_where_the_labels_show_a_gain(project, drawn):
     label(project, drawn.truth)
     add_candidate(project, Branch(SMALL_BACKBONE, zoom=0.3))
     assert "not in use" in workbench.train(project).verdict
-    blurry = configure(project, features={"colour": False, "backbones": [{"name": SMALL_BACKBONE, "zoom": 0.3}]})
+    blurry = configure(
+        project, features={"colour": False, "backbones": [{"name": SMALL_BACKBONE, "zoom": 0.3}]}
+    )
     add_candidate(blurry, Branch("colour"))
     assert "Backbone 2 is in use" in workbench.train(blurry).verdict
     assert Branch("colour") in load_model(blurry).encoder.branches
@@ -85,7 +90,9 @@ def test_finetuning_then_distilling(project, drawn, stored_keys, few_epochs):
     assert "overtaken the quick head" in tuned.verdict
     assert len(load_model(project).encoder.branches) == 4
     network = load_model(project, tuned.id - 1)
-    assert np.mean([row[0] >= 0 for row in network.held_out.values()]) == pytest.approx(0.4, abs=0.1)
+    assert np.mean([row[0] >= 0 for row in network.held_out.values()]) == pytest.approx(
+        0.4, abs=0.1
+    )
     assert workbench.evaluate(project).accuracy.value > 0.7
 
     project.remember("network", tuned.id - 1)
@@ -96,7 +103,12 @@ def test_finetuning_then_distilling(project, drawn, stored_keys, few_epochs):
     model, photos = load_model(project), all_photos(project)[:16]
     (pixels,) = decoded(project, photos, model.encoder.size, "")
     cached = np.array(list(model.probabilities(project, photos).values()))
-    assert np.abs(Grader(project, model).probabilities(np.stack(list(pixels.values()))) - cached).mean() < 0.02
+    assert (
+        np.abs(
+            Grader(project, model).probabilities(np.stack(list(pixels.values()))) - cached
+        ).mean()
+        < 0.02
+    )
 
 
 @pytest.mark.parametrize("ordered", [True, False])
@@ -123,13 +135,35 @@ def test_the_small_model_needs_less_arithmetic_than_efficientnetv2_b0():
     assert ours < arithmetic("tf_efficientnetv2_b0", 256)
 
 
-@pytest.mark.parametrize("command", [["pretrain"], ["train", "--finetune", "--backbone", SMALL_BACKBONE]])
+@pytest.mark.parametrize(
+    "command", [["pretrain"], ["train", "--finetune", "--backbone", SMALL_BACKBONE]]
+)
 def test_two_processes_store_one_result(trained, command):
-    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
-    arguments = ["-m", "--", "workbench", "-C", trained.folder, *command, "--minutes", "0.1", "--json"]
+    launcher = [
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
+    arguments = [
+        "-m",
+        "--",
+        "workbench",
+        "-C",
+        trained.folder,
+        *command,
+        "--minutes",
+        "0.1",
+        "--json",
+    ]
     result = json.loads(subprocess.check_output([sys.executable, *launcher, *arguments]))
     if command == ["pretrain"]:
         assert result["steps"] > 0
         assert len(workbench.list_backbones(trained)) == 1
     else:
-        assert [one.kind for one in workbench.versions(trained)] == ["quick", "network", "fine-tuned"]
+        assert [one.kind for one in workbench.versions(trained)] == [
+            "quick",
+            "network",
+            "fine-tuned",
+        ]

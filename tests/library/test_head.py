@@ -8,7 +8,13 @@ from active_learning.forecast import forecast
 from tests.helpers import graded_blobs, make_pool
 
 FEATURES, LABELS = graded_blobs(3000)
-OPTIONS = [{}, {"balance": "weights"}, {"balance": "adasyn"}, {"pool_use": "none"}, {"pool_use": "propagation"}]
+OPTIONS = [
+    {},
+    {"balance": "weights"},
+    {"balance": "adasyn"},
+    {"pool_use": "none"},
+    {"pool_use": "propagation"},
+]
 
 
 def fitted(rows, ordered=True, count=600, **options):
@@ -39,7 +45,9 @@ def test_a_skewed_sample_leaves_it_calibrated():
     rows = np.random.default_rng(0).choice(600, 200, replace=False, p=lean / lean.sum())
     assert LABELS[rows].mean() > 1.5 * LABELS.mean()
     shares = fitted(rows).probabilities(FEATURES[600:])
-    assert metrics.calibration_error(shares.max(axis=1), shares.argmax(axis=1) == LABELS[600:]) < 0.08
+    assert (
+        metrics.calibration_error(shares.max(axis=1), shares.argmax(axis=1) == LABELS[600:]) < 0.08
+    )
     assert np.allclose(shares.mean(axis=0), np.bincount(LABELS) / len(LABELS), atol=0.04)
 
 

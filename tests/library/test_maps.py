@@ -22,7 +22,9 @@ def test_fast_maps_equal_the_grad_cam_librarys(name):
         library.get_target_width_height = lambda _: (maps.shape[3], maps.shape[2])
         expected = library(images, [ClassifierOutputTarget(2)] * 2)
     start = sum(network.layout.widths[:depth])
-    cached = Activations(lambda rows: maps.flatten(2).mT.numpy()[rows], [slice(start, start + maps.shape[1])])
+    cached = Activations(
+        lambda rows: maps.flatten(2).mT.numpy()[rows], [slice(start, start + maps.shape[1])]
+    )
     fast = grad_cam(cached.by_depth(np.arange(2), model[1].weight.detach().T.numpy())[0])[..., 2]
     assert expected.max() > 0.99
     assert np.allclose(fast.reshape(expected.shape), expected, atol=2e-3)

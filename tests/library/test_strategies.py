@@ -11,7 +11,9 @@ from active_learning.strategies import STRATEGIES, pick
 from active_learning.strategies.disagreement import disagreement
 from tests.helpers import graded_blobs, make_pool
 
-ALL = STRATEGIES | {kind: partial(disagreement, kind=kind) for kind in ("naive", "depths", "grades")}
+ALL = STRATEGIES | {
+    kind: partial(disagreement, kind=kind) for kind in ("naive", "depths", "grades")
+}
 every_strategy = pytest.mark.parametrize("strategy", ALL.values(), ids=ALL)
 DEFAULT = STRATEGIES["default"]
 
@@ -31,7 +33,9 @@ def test_picks_are_distinct_free_seeded_and_explained(strategy, roles, count, id
     features, labels = graded_blobs(len(roles))
     free, labelled, waiting, excluded = (np.flatnonzero(np.array(roles) == role) for role in "flwx")
     features[:] = features[0] if identical else features
-    pool = make_pool(features, labels, labelled, ordered=ordered, waiting=waiting, excluded=excluded)
+    pool = make_pool(
+        features, labels, labelled, ordered=ordered, waiting=waiting, excluded=excluded
+    )
     picks = pick(pool, count, strategy, 3)
     assert len({one.row for one in picks}) == len(picks) == min(count, len(free))
     assert all(one.row in free and one.reason for one in picks)

@@ -14,7 +14,9 @@ from workbench.backbones.trunk import Trunk
 from workbench.tuning.learner import _augmented
 from workbench.tuning.pretraining import Pooled
 
-TINY = swav.Recipe(tile=32, large_crop=32, small_crop=16, prototypes=8, batch=16, queue=32, epochs=40)
+TINY = swav.Recipe(
+    tile=32, large_crop=32, small_crop=16, prototypes=8, batch=16, queue=32, epochs=40
+)
 REGRESSION = """
 import json, torch
 from swav import loop
@@ -33,12 +35,16 @@ if rank == 0:
 
 def coloured_photos():
     rng = np.random.default_rng(0)
-    return (rng.integers(30, 200, (32, 1, 1, 3)) + rng.integers(0, 20, (32, 48, 64, 3))).astype("u1")
+    return (rng.integers(30, 200, (32, 1, 1, 3)) + rng.integers(0, 20, (32, 48, 64, 3))).astype(
+        "u1"
+    )
 
 
 def tiny_backbone():
     torch.manual_seed(0)
-    return nn.Sequential(nn.Conv2d(3, 16, 3), nn.BatchNorm2d(16), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    return nn.Sequential(
+        nn.Conv2d(3, 16, 3), nn.BatchNorm2d(16), nn.AdaptiveAvgPool2d(1), nn.Flatten()
+    )
 
 
 def test_it_learns_and_leaves_normalisation_statistics_alone():
@@ -80,7 +86,13 @@ def test_a_transformer_takes_both_crop_sizes():
 
 def test_two_processes_learn_what_one_does(tmp_path):
     (tmp_path / "line.py").write_text(REGRESSION)
-    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+    launcher = [
+        "-m",
+        "torch.distributed.run",
+        "--standalone",
+        "--local-addr=127.0.0.1",
+        "--nproc-per-node=2",
+    ]
     one, two = (
         json.loads(subprocess.check_output([sys.executable, *way, tmp_path / "line.py"]))
         for way in ([], launcher)

@@ -1,7 +1,6 @@
 """`run`: one unattended pass. A step that fails is reported, and the others still run."""
 
 import json
-import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -33,9 +32,10 @@ class Pass:
         try:
             for line in step():
                 self.done.append(line)
-        except (WorkbenchError, OSError, sqlite3.Error) as error:
-            if str(error) not in self.failed:
-                self.failed.append(str(error))
+        except Exception as error:  # Nobody is watching, so even a surprise goes on record.
+            why = str(error) if isinstance(error, WorkbenchError | OSError) else repr(error)
+            if why not in self.failed:
+                self.failed.append(why)
 
 
 def run(

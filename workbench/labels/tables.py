@@ -55,7 +55,9 @@ def _grids(path: Path) -> Iterator[Iterator[list[str]]]:
     if path.suffix.lower() in SPREADSHEETS:
         book = CalamineWorkbook.from_path(path)
         for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             yield ([_cell_text(cell) for cell in row] for row in sheet)
         return
     text = guess_bytes(path.read_bytes())[0].removeprefix("\N{BYTE ORDER MARK}")

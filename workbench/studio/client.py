@@ -91,7 +91,6 @@ class Studio:
         pages = self._sdk.tasks.list(
             project=self.id,
             fields="all",
-            include="id,data,annotations",
             page_size=PAGE,
             resolve_uri=False,
         )

@@ -39,7 +39,9 @@ def train(project: Project, quick_only: bool = False, unattended: bool = False) 
             notes.append(why)
         with project.transaction():
             verdict = " ".join(notes)
-            number = save_model(project, model, kind, inputs, labels.spent, verdict, quick.pool.forecast)
+            number = save_model(
+                project, model, kind, inputs, labels.spent, verdict, quick.pool.forecast
+            )
             if promote:
                 project.remember("model", number)
         return version(project, number)

@@ -37,10 +37,12 @@ def finetune(
     size: int | None = None,
     members: int = 1,
     from_scratch: bool = False,
+    teach: bool = True,
     unattended: bool = False,
 ) -> Version | None:
-    """Fine-tunes networks, taught by the quick head on unlabelled photos, and averages them with it.
+    """Fine-tunes networks and averages them with the quick head.
 
+    With `teach`, they also learn the head's probabilities for the unlabelled photos.
     Later calls of `train` keep the networks only if they have overtaken the head. Unattended,
     this only stores them. Under torchrun, all processes but the first return None.
     """
@@ -65,6 +67,8 @@ def finetune(
         ids = [photo.id for photo in quick.embedded.photos]
         taught = dict(zip(ids, pool.probabilities, strict=True))
         lesson, ids = _lesson(project, quick.embedded.photos, taught, labels, shape)
+        if not teach:
+            lesson = lesson.without(lesson.guessed)
         seed = project.settings.seed
         folds = GroupKFold(FOLDS, shuffle=True, random_state=seed).split(groups, groups=groups)
         networks = []

@@ -1,0 +1,126 @@
+import shutil
+import subprocess
+import sys
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import workbench
+from tests.helpers import COMMAND, by_name, configure, grade_a_batch, label
+from workbench.demo.leaves import draw_set
+from workbench.jobs import passes
+from workbench.jobs.budget import allowance
+from workbench.jobs.scheduler import cron_trigger
+from workbench.labels.answers import Answer, Labels, record
+from workbench.project.folder import now
+from workbench.studio.access import Access, store
+from workbench.tuning import networks
+
+
+def test_passes_train_export_refill_idle_and_roll_back(project, drawn):
+    flag = project.folder / "reachable"
+    project = configure(project, jobs={"after_promotion": [shutil.which("test"), "-e", str(flag)]})
+    current = project.folder / "exports" / "current"
+    grade_a_batch(project, drawn.truth)
+    first = workbench.run(project)
+    assert "`after_promotion` failed" in first.failed[0]
+    assert (current.resolve().name, workbench.status(project).waiting) == ("model-1-onnx", 40)
+    flag.touch()
+    assert workbench.run(project).done == ["Delivered model 1."]
+
+    idle = "import sys, workbench as w; assert not w.run(w.Project(sys.argv[1])).done; assert 'torch' not in sys.modules"
+    for _ in range(2):
+        subprocess.run([sys.executable, "-c", idle, project.folder], check=True)
+    assert [one.count for one in workbench.passes(project)] == [1, 1, 2]
+
+    label(project, drawn.truth)
+    workbench.run(project)
+    assert current.resolve().name == "model-2-onnx"
+    workbench.use_model(project, 1)
+    for _ in range(2):
+        workbench.run(project)
+    assert (current.resolve().name, workbench.status(project).model.id) == ("model-1-onnx", 1)
+
+
+def test_with_label_studio_down_a_pass_does_the_rest_and_exits_3(project):
+    store(project, "current", Access("http://127.0.0.1:9", "token"))
+    done = subprocess.run([*COMMAND, "-C", project.folder, "run"], capture_output=True, text=True)
+    assert (done.returncode, workbench.status(project).waiting) == (3, 40)
+    assert "cannot be reached" in done.stdout
+    with project.lock("run"):
+        assert subprocess.run([*COMMAND, "-C", project.folder, "run"]).returncode == 4
+
+
+def test_one_class_is_not_promoted(project):
+    label(project, {f"leaf-000{n}.jpg": "mild" for n in range(9)})
+    assert "only one class" in workbench.run(project).done[0]
+    assert workbench.status(project).model is None
+
+
+def test_new_photos_are_added_and_strange_ones_flagged(project, drawn, tmp_path):
+    inbox = tmp_path / "inbox"
+    inbox.mkdir()
+    workbench.add(project, [inbox])
+    label(project, drawn.truth)
+    draw_set(inbox, 10, seed=4)
+    Image.fromarray(np.random.default_rng(0).integers(0, 255, (24, 32, 3), "u1")).save(
+        inbox / "odd.png"
+    )
+    added, flagged = passes._new_photos(project)
+    assert "Added 11 photos" in added
+    assert flagged.endswith("odd.png")
+    assert flagged.count("leaf-") <= 1
+
+
+def test_a_finetune_leaves_quick_passes_free(trained, monkeypatch):
+    trained, meanwhile = configure(trained, jobs={"heavy_minutes": 0.02}), []
+    monkeypatch.setattr(passes, "FINETUNE_FROM", 100)
+    monkeypatch.setattr(passes, "publish", lambda project: [])
+    stop_early = networks._stopped_early
+
+    def run_a_pass_first(*arguments):
+        meanwhile.append(workbench.run(workbench.Project(trained.folder)))
+        return stop_early(*arguments)
+
+    monkeypatch.setattr(networks, "_stopped_early", run_a_pass_first)
+    assert "overtaken the quick head" in workbench.run(trained, heavy=True).done[0]
+    assert [one.failed for one in meanwhile] == [[]]
+    assert workbench.run(trained, heavy=True).done == []
+
+
+@pytest.mark.parametrize(
+    ("budget", "left"),
+    [
+        ({"photos": 30}, 5),
+        ({"photos": 30, "per_week": True}, 15),
+        ({"hours": 0.5}, 35),
+        ({"photos": 9}, 0),
+    ],
+)
+def test_the_budget_caps_refilling(project, budget, left):
+    ids = [photo.id for photo in by_name(project).values()]
+    times = ["2020-01-01T00:00:00Z"] * 10 + [now()] * 10
+    record(
+        project,
+        [
+            Answer(k, "grade", "mild", "a", "s", "k", at, 30)
+            for k, at in zip(ids, times, strict=False)
+        ],
+    )
+    assert allowance(configure(project, budget=budget), Labels(project), waiting=5) == left
+
+
+def test_a_spent_budget_is_said(project):
+    project = configure(project, budget={"photos": 6})
+    assert workbench.run(project).done == ["Picked 6 photos."]
+    assert "budget is spent" in workbench.run(project).done[0]
+
+
+@pytest.mark.parametrize(
+    ("days", "weekday"), [("0", "Sun"), ("7", "Sun"), ("1-5", "Mon"), ("tue", "Tue")]
+)
+def test_cron_weekdays_count_as_in_cron(days, weekday):
+    saturday = datetime(2027, 1, 2, 12, tzinfo=UTC)
+    assert f"{cron_trigger(f'0 2 * * {days}').get_next_fire_time(None, saturday):%a}" == weekday
