@@ -49,7 +49,7 @@ def confident_guesses(space: Space, unlabelled: Ints, probabilities: Floats) -> 
 
 
 def propagate(space: Space, beliefs: Floats, labelled: Ints) -> Floats:
-    """Smooths class beliefs over the FAISS neighbour graph (Zhou et al. 2004), labels held fixed."""
+    """Smooths class beliefs over the FAISS graph (Zhou et al. 2004), with labels held fixed."""
     count = len(space)
     _, found = space.index.neighbours(np.arange(count), NEIGHBOURS)
     links = found.shape[1]

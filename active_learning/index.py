@@ -12,7 +12,7 @@ EXACT_UP_TO = 20_000
 
 
 class Index:
-    """Wide rows are folded to `DIMENSIONS` by a count sketch, which keeps angles and needs no fit."""
+    """Wide rows are folded by a count sketch, which keeps angles and needs no fitting."""
 
     def __init__(self, chunks: Iterable[Floats]) -> None:
         self.vectors = np.concatenate([_sketch(chunk) for chunk in chunks])
@@ -48,7 +48,7 @@ class Index:
 
 def _sketch(rows: Floats) -> Floats:
     width = rows.shape[1]
-    signed = rows * np.random.default_rng(0).choice(np.float32([-1, 1]), width)
+    signed = rows * np.random.default_rng(0).choice(np.array([-1, 1], np.float32), width)
     folded = np.zeros((len(rows), min(width, DIMENSIONS)), np.float32)
     for start in range(0, width, DIMENSIONS):
         part = signed[:, start : start + DIMENSIONS]

@@ -29,7 +29,7 @@ class Estimate:
 def confusion(truth: Ints, called: Ints, classes: int) -> Floats:
     """Photos that are called -1 are left out."""
     cells = np.bincount(truth * classes + called.clip(0), called >= 0, classes**2)
-    return cells.reshape(classes, classes)
+    return cells.reshape(classes, classes).astype(float)
 
 
 def accuracy(matrix: Floats) -> Floats:

@@ -18,9 +18,8 @@ def unfamiliar(features: Floats, widths: Sequence[int], new: Bools, labelled: Bo
     # Scaled without the new photos, which would otherwise stretch the space to fit themselves.
     space, rows = Space(features[~new], widths), np.flatnonzero(new)
     reference = space.scaled(at_most(np.flatnonzero(labelled[~new]), REFERENCE_ROWS))
+    scaled = ((features[rows] - space.centre) * space.scale).astype(np.float32)
     usual = faiss.knn(reference, reference, NEIGHBOUR + 1)[0][:, -1]
-    distance = faiss.knn((features[rows] - space.centre) * space.scale, reference, NEIGHBOUR)[0][
-        :, -1
-    ]
+    distance = faiss.knn(scaled, reference, NEIGHBOUR)[0][:, -1]
     far: Ints = rows[distance > BEYOND_USUAL * np.quantile(usual, 0.95)]
     return far

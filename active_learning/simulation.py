@@ -25,7 +25,7 @@ def hold_out(labels: Ints, groups: Ints, share: float, seed: int) -> Bools:
     """Whole groups that make up about `share` of each class."""
     rng = np.random.default_rng(seed)
     names, first = np.unique(groups, return_index=True)
-    held = []
+    held: list[int] = []
     for label in np.unique(labels[first]):
         members = rng.permutation(names[labels[first] == label])
         held.extend(members[: round(share * len(members))])

@@ -1,4 +1,4 @@
-"""What each part of the default adds. Choices rest on these, so they never touch the test photos."""
+"""What each part of the default adds. Choices rest on these, so no test photo is used."""
 
 from active_learning.metrics import macro_f1
 from benchmarks.data import task

@@ -12,6 +12,7 @@ from uv import find_uv_bin
 import workbench
 from benchmarks.data import WORK, give_labels, pool_project, table, task
 from benchmarks.report import table as print_table
+from exporters.runtime import onnx_backend
 from exporters.runtime.bundle import Bundle
 from workbench.training.grader import Grader
 from workbench.training.model import load_model
@@ -34,15 +35,13 @@ def labels_in(path: Path) -> np.ndarray:
 
 def speed(project: workbench.Project, bundle: Bundle, files: list[Path]) -> list[str]:
     """Milliseconds a photo from file to label, with both models loaded; the best of three."""
-    from exporters.runtime import onnx_backend
-
     grader, infer = Grader(project, load_model(project)), onnx_backend.session(bundle.graph("fp32"))
 
     @torch.inference_mode()
     def eager() -> None:
         for start in range(0, len(files), 12):
             images = [Image.open(file).convert("RGB") for file in files[start : start + 12]]
-            pixels = np.stack([image.resize(bundle.size) for image in images])
+            pixels = np.stack([np.asarray(image.resize(bundle.size)) for image in images])
             grader(torch.from_numpy(pixels).float()).argmax(1)
 
     def ours() -> None:

@@ -83,7 +83,7 @@ def _off_by_one(labels: Ints, classes: int, seed: int) -> Ints:
     rng = np.random.default_rng([seed, 1])
     step = rng.choice([-1, 1], len(labels))
     step[labels == 0], step[labels == classes - 1] = 1, -1
-    return labels + step * (rng.random(len(labels)) < 0.1)
+    return np.where(rng.random(len(labels)) < 0.1, labels + step, labels)
 
 
 def feature_project(photos: str) -> workbench.Project:

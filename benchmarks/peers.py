@@ -115,7 +115,8 @@ def on_their_model(name: str, data: Task, seed: int, budgets: list[int]) -> Ints
     start, answers, held = data.start(seed)
     rows, held = (class_tokens(data, part, centred) for part in (start.space.features, held))
     known, classes = np.full(len(rows), np.nan), np.arange(len(data.classes))
-    model, called = LogisticRegression(**options), []
+    model = LogisticRegression(**options)
+    called: list[Ints] = []
 
     def shares(X: Floats) -> Floats:
         found = np.zeros((len(X), len(classes)))

@@ -42,7 +42,7 @@ def model_card(manifest: dict[str, Any]) -> str:
         *(f"- {note}" for note in manifest["notes"]),
         "",
         f"Backbones: {', '.join(model['backbones'])}.",
-        f"Made with {', '.join(f'{name} {number}' for name, number in manifest['versions'].items())}.",
+        f"Made with {', '.join(map(' '.join, manifest['versions'].items()))}.",
     ]
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)) + "\n"
 

@@ -2,8 +2,8 @@
 
 Greedy reduction of the head's posterior variance over the pool (Cohn et al. 1996), weighted
 towards doubtful photos, rare classes and, on request, contested heat maps. Conditioning on each
-pick keeps a batch diverse. A photo earns nothing for what it tells about itself or its near-duplicates,
-so stray photos, which tell nothing about the rest, are passed over.
+pick keeps a batch diverse. A photo earns nothing for what it tells about itself or its
+near-duplicates, so stray photos, which tell nothing about the rest, are passed over.
 """
 
 from dataclasses import dataclass

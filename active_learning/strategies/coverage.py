@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from active_learning.arrays import at_most
+from active_learning.arrays import Floats, at_most
 from active_learning.strategies.pool import Pick, Pool, highest
 
 CANDIDATES = 5000
@@ -14,7 +14,7 @@ def coverage(pool: Pool, count: int, rng: np.random.Generator) -> list[Pick]:
     index = pool.space.index
     rows = at_most(pool.candidates, max(CANDIDATES, count), int(rng.integers(2**31)))
     distance, near = index.neighbours(rows, NEIGHBOURS)
-    gap = np.ones(len(pool.space))
+    gap: Floats = np.ones(len(pool.space))
     if len(pool.chosen):
         gap = index.distance_to(np.arange(len(pool.space)), pool.chosen)
     free = np.ones(len(rows), bool)

@@ -68,4 +68,4 @@ def _committee(pool: Pool, rng: np.random.Generator) -> Floats:
     kept = rng.exponential(size=(COMMITTEE, len(sample))) ** 3 + 1e-4
     duals = [np.linalg.solve(kernel + np.diag(prior.noise / weight), targets) for weight in kept]
     layers = rows.T @ np.hstack(duals).astype(np.float32) * (stretch * pool.space.scale)[:, None]
-    return layers.reshape(len(layers), COMMITTEE, -1)  # type: ignore[no-any-return]
+    return layers.reshape(len(layers), COMMITTEE, -1)

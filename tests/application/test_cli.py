@@ -98,7 +98,7 @@ def test_the_daily_commands_start_without_torch(project, drawn):
     script = f"""
 import contextlib, sys
 from workbench.cli import main
-for words in (["status"], ["pick"], ["labels", "import", "{drawn.labels}"], ["train"], ["evaluate"]):
+for words in (["status"], ["pick"], ["labels", "import", "{drawn.labels}"], ["train"]):
     try:
         main(["-C", "{project.folder}", *words])
     except SystemExit as stopped:

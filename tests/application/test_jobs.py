@@ -30,7 +30,10 @@ def test_passes_train_export_refill_idle_and_roll_back(project, drawn):
     flag.touch()
     assert workbench.run(project).done == ["Delivered model 1."]
 
-    idle = "import sys, workbench as w; assert not w.run(w.Project(sys.argv[1])).done; assert 'torch' not in sys.modules"
+    idle = (
+        "import sys, workbench as w; assert not w.run(w.Project(sys.argv[1])).done;"
+        "assert 'torch' not in sys.modules"
+    )
     for _ in range(2):
         subprocess.run([sys.executable, "-c", idle, project.folder], check=True)
     assert [one.count for one in workbench.passes(project)] == [1, 1, 2]

@@ -25,7 +25,8 @@ from workbench.project.folder import Project
 if TYPE_CHECKING:
     from workbench.backbones.network import BranchNetwork
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 Pixels = NDArray[np.uint8]
 BATCH = 16
 

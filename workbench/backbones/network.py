@@ -98,8 +98,7 @@ def load_trunk(
     weights = project.folder / "models" / branch.weights if branch.weights else None
     zoomed = (round(size[0] * branch.zoom), round(size[1] * branch.zoom))
     trunk = Trunk(branch.name, zoomed, weights, pretrained, branch.shallow)
-    trunk.to(device(), memory_format=torch.channels_last)
-    return trunk
+    return trunk.to(device()).to(memory_format=torch.channels_last)
 
 
 def load_branch(project: Project, branch: Branch, size: tuple[int, int]) -> BranchNetwork:

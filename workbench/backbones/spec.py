@@ -60,7 +60,7 @@ class Layout:
     """What a branch's feature columns mean."""
 
     widths: list[int]
-    """Its blocks. A backbone has a mean per depth, then a spread per depth, then any class token."""
+    """A backbone's blocks are a mean per depth, a spread per depth, and any class token."""
     mapped: list[int]
     """The blocks whose activations are cached for Grad-CAM."""
 

@@ -3,6 +3,7 @@
 import difflib
 import logging
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
@@ -22,6 +23,10 @@ logging.getLogger("timm").setLevel(logging.ERROR)
 class Trunk(nn.Module):
     """Takes RGB from 0 to 255. Transformers are tapped at four depths and CNNs at three."""
 
+    body: Any
+    channels: list[int]
+    step: int
+    """Its sides must be multiples of this."""
     mean: Tensor
     spread: Tensor
 
@@ -38,12 +43,14 @@ class Trunk(nn.Module):
             close = difflib.get_close_matches(name, timm.list_models(), cutoff=0.4)
             raise WorkbenchError(f"{name!r} is not a timm model. Close names: {', '.join(close)}.")
         with torch.device("meta"):
-            outline = timm.create_model(name)
+            outline: Any = timm.create_model(name)
         self.is_transformer = isinstance(outline, VisionTransformer)
         self.step = outline.patch_embed.patch_size[0] if self.is_transformer else 1
         width, height = (self.step * max(round(side / self.step), 1) for side in size)
         self.shape = (height, width)
-        options = {"img_size": self.shape} if hasattr(outline, "set_input_size") else {}
+        options: dict[str, Any] = (
+            {"img_size": self.shape} if hasattr(outline, "set_input_size") else {}
+        )
         if self.is_transformer:
             options |= {"num_classes": 0}
         else:

@@ -100,11 +100,12 @@ def models(
         workbench.use_model(project(), use)
     found = workbench.versions(project())
     lines = [
-        f"{'*' if v.current else ' '} {v.id:3}  {v.at[:16]}  {v.kind:10} {v.labels:5} labels  {v.verdict}"
+        f"{'*' if v.current else ' '}{v.id:4}  {v.at[:16]}  {v.kind:10} {v.labels:5} labels  "
+        + v.verdict
         for v in found
     ]
     return Report(
-        {"models": found}, lines or ["There are none yet."], (use and "workbench run") or None
+        {"models": found}, lines or ["There are none yet."], "workbench run" if use else None
     )
 
 

@@ -40,7 +40,7 @@ def project() -> "workbench.Project":
     return workbench.Project(options.folder)
 
 
-def register(app: typer.Typer, commands: Iterable[Callable[..., Report | None]]) -> None:
+def register(app: typer.Typer, commands: Iterable[Any]) -> None:
     """A command's docstring is its help, and the docstring's last paragraph its example."""
     for command in commands:
         summary, example = inspect.cleandoc(command.__doc__ or "").rsplit("\n\n", 1)

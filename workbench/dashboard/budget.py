@@ -65,6 +65,6 @@ def _simulation(project: workbench.Project, figure: str) -> None:
     curves(table, "Training labels", figure, "simulation", series="Strategy")
     st.caption(
         f"The loop replayed on this project's labels: {saved['seeds']} seeds, each scored on about "
-        f"{saved['test_photos']} held-out photos, with 95% intervals. If those labels were actively "
-        "picked, compare the curves with each other and not with the accuracy above."
+        f"{saved['test_photos']} held-out photos, with 95% intervals. If the labels were "
+        "actively picked, compare these curves with each other and not with the one above."
     )

@@ -19,8 +19,8 @@ def curves(
     bounds = {"y": alt.Y("low", scale=scale, axis=axis), "y2": "high"}
     shares = [alt.Tooltip(column, format=".1%") for column in (figure, "low", "high")]
     layers = [
-        base.mark_area(opacity=0.15).encode(**bounds),  # type: ignore[arg-type]
-        base.mark_rule(opacity=0.3).encode(**bounds),  # type: ignore[arg-type]
+        base.mark_area(opacity=0.15).encode(**bounds),
+        base.mark_rule(opacity=0.3).encode(**bounds),
         base.mark_line(point=True).encode(alt.Y(figure), tooltip=[across, *shares]),
     ]
     st.altair_chart(alt.layer(*layers).properties(height=380), width="stretch")

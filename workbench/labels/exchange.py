@@ -4,6 +4,7 @@ import getpass
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass, fields
+from functools import partial
 from pathlib import Path
 
 from exporters.runtime.grading import write_csv
@@ -37,7 +38,9 @@ def import_labels(
         if _named(scale, row.cells["label"]) or plain(row.cells["label"]) not in NO_LABEL
     ]
     matched, unmatched = FileNames(project).match(rows, path.parent)
-    problems, given, first_row = [], {}, {}
+    problems = []
+    given: dict[str, str] = {}
+    first_row: dict[str, int] = {}
     for row, file, _ in matched:
         if not (label := _named(scale, row.cells["label"])):
             classes = ", ".join(scale.classes)
@@ -121,6 +124,9 @@ def _store(
             if photo_id and path in given:
                 files[photo_id][given[path]] = path
         labels, answers, clashes = Labels(project), [], []
+        answer = partial(
+            Answer, rater=rater or getpass.getuser(), source=source, key=IMPORT, at=now()
+        )
         for photo_id, by_label in files.items():
             label, *others = by_label
             if others:
@@ -129,11 +135,10 @@ def _store(
                 continue
             elif label == CANNOT_GRADE:
                 if photo_id not in labels.ungradable:
-                    answers.append((photo_id, "cannot grade", None))
+                    answers.append(answer(photo_id, "cannot grade", None))
             elif labels.of.get(photo_id) != project.scale.number(label):
-                answers.append((photo_id, "grade", label))
-        who, when = rater or getpass.getuser(), now()
-        record(project, [Answer(*answer, who, source, IMPORT, when) for answer in answers])  # type: ignore[arg-type]
+                answers.append(answer(photo_id, "grade", label))
+        record(project, answers)
         (photos,) = project.db.execute("SELECT count(*) FROM photos").fetchone()
         if len(labels.answered | files.keys()) >= CENSUS_SHARE * photos:
             project.db.execute("UPDATE photos SET census = 1")

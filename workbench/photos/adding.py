@@ -116,7 +116,8 @@ def _register(project: Project, files: Sequence[File]) -> None:
                 # A failure may be passing, such as a dropped network drive, so keep the photo.
                 project.db.execute(
                     "INSERT INTO files VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (path) DO UPDATE"
-                    " SET size = ?2, modified = ?3, photo_id = coalesce(?4, photo_id), problem = ?5",
+                    " SET size = ?2, modified = ?3, problem = ?5,"
+                    " photo_id = coalesce(?4, photo_id)",
                     [file.path, file.size, file.modified, *outcome],
                 )
 

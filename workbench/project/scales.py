@@ -31,7 +31,7 @@ class Scale(Section):
     classes: list[ClassName] = Field(min_length=2, max_length=MAX_CLASSES)
     ordered: bool = True
     healthy: str = ""
-    size: int = Field(320, ge=64, le=2048)
+    size: int = Field(default=320, ge=64, le=2048)
     descriptions: dict[str, str] = {}
     renamed: dict[str, str] = {}
 

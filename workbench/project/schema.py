@@ -48,7 +48,7 @@ def migrate(db: sqlite3.Connection) -> None:
     (version,) = db.execute("PRAGMA user_version").fetchone()
     if version > len(MIGRATIONS):
         raise WorkbenchError(
-            f"This project has format {version}, from a newer Severity Workbench. Upgrade to open it."
+            f"This project has format {version}, from a newer release. Upgrade to open it."
         )
     for statements in MIGRATIONS[version:]:
         for statement in statements:

@@ -13,12 +13,12 @@ from workbench.project.scales import Scale, Section
 
 class Backbone(Section):
     name: str
-    zoom: float = Field(1.0, gt=0, le=1)
+    zoom: float = Field(default=1.0, gt=0, le=1)
 
 
 class Features(Section):
     backbones: list[Backbone] = Field(
-        [
+        default=[
             Backbone(name="vit_small_patch14_dinov2.lvd142m", zoom=0.75),
             Backbone(name="mobilenetv3_large_100.ra_in1k"),
         ],
@@ -33,24 +33,24 @@ class Head(Section):
 
 
 class Jobs(Section):
-    queue: int = Field(40, ge=0, le=2000)
-    poll_seconds: int = Field(10, ge=1)
+    queue: int = Field(default=40, ge=0, le=2000)
+    poll_seconds: int = Field(default=10, ge=1)
     heavy: str = "0 2 * * *"
-    heavy_minutes: float = Field(30, gt=0)
-    margin: float = Field(0.01, ge=0, le=1)
+    heavy_minutes: float = Field(default=30, gt=0)
+    margin: float = Field(default=0.01, ge=0, le=1)
     target: Literal["onnx", "jetson-orin", "jetson-tx2"] = "onnx"
-    after_promotion: list[str] = []
+    after_promotion: tuple[str, ...] = ()
 
 
 class Budget(Section):
-    photos: int = Field(0, ge=0)
-    hours: float = Field(0, ge=0)
+    photos: int = Field(default=0, ge=0)
+    hours: float = Field(default=0, ge=0)
     per_week: bool = False
 
 
 class Settings(Section):
-    seed: int = Field(0, ge=0, lt=2**31)
-    audit: float = Field(0.2, ge=0, le=0.5)
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    audit: float = Field(default=0.2, ge=0, le=0.5)
     scale: Scale
     features: Features = Features()
     head: Head = Head()
@@ -75,7 +75,7 @@ COMMENTS = {
     "heavy_minutes": "Time for each fine-tuning.",
     "margin": "A new model is refused only if it is shown to be worse by more than this.",
     "target": "The bundle to export after a promotion: onnx, jetson-orin or jetson-tx2.",
-    "after_promotion": 'A command that delivers the bundle, such as ["scp", "-r", "{bundle}", "jetson:new"]',
+    "after_promotion": 'Delivers the bundle: ["scp", "-r", "{bundle}", "jetson:new"]',
     "photos": "Most photos that unattended passes ask for; 0 for no limit.",
     "hours": "Most hours of grading that they ask for; 0 for no limit.",
     "per_week": "Whether the limits start anew each Monday.",
@@ -103,8 +103,11 @@ def read_settings(path: Path) -> Settings:
 
 
 def as_toml(settings: Settings) -> str:
-    document = tomlkit.item(settings.model_dump())
-    for table in [document, *(value for value in document.values() if isinstance(value, dict))]:
+    document: Any = tomlkit.item(settings.model_dump(mode="json"))
+    for table in [
+        document,
+        *(document[name] for name in document if document.item(name).is_table()),
+    ]:
         for key in COMMENTS.keys() & table.keys():
             table.item(key).comment(COMMENTS[key])
     return tomlkit.dumps(document)

@@ -33,7 +33,7 @@ def store(project: Project, name: str, access: Access) -> None:
 
 def resolve(project: Project, url: str | None = None, token: str | None = None) -> Access:
     current = stored(project, "current")
-    url = url.strip().rstrip("/") if url else current and current.url
+    url = url.strip().rstrip("/") if url else (current.url if current else None)
     if not url:
         raise WorkbenchError(
             "This project has no Label Studio yet. Run `workbench up`, or name your own server "

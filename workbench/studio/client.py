@@ -49,7 +49,7 @@ class Studio:
     def __init__(self, project: Project, access: Access, http: httpx.Client) -> None:
         self._http, self._url = http, access.url
         # A retried import would double its tasks.
-        self._sdk = LabelStudio(
+        self._sdk: Any = LabelStudio(
             base_url=access.url, api_key=access.token, httpx_client=http, max_retries=0
         )
         remote = self._find_or_create(project)
@@ -71,9 +71,7 @@ class Studio:
             )
             if _name(remote) == known.get("name") or marker in (remote.description or "")
         ]
-        remote: Any = min(
-            ours, key=lambda one: (_name(one) != known.get("name"), one.id), default=None
-        )
+        remote = min(ours, key=lambda one: (_name(one) != known.get("name"), one.id), default=None)
         if remote is None:
             remote = self._sdk.projects.create(
                 title=f"Grading {project.folder.name}"[:TITLE_LIMIT],
@@ -114,7 +112,7 @@ class Studio:
 
     def create_tasks(self, images: dict[str, str]) -> None:
         """A task per photo. It holds our id and no file name, which could give the grade away."""
-        tasks: Any = [{"data": {"image": image, "photo": key}} for key, image in images.items()]
+        tasks = [{"data": {"image": image, "photo": key}} for key, image in images.items()]
         self._sdk.projects.import_tasks(self.id, request=tasks)
 
 

@@ -47,7 +47,7 @@ def add_candidate(project: Project, branch: Branch) -> int:
         use="off",
         forced=False,
         compared_at=0,
-        verdict=f"Waiting: it is compared with today's features at {ENOUGH_LABELS} training labels.",
+        verdict=f"Waiting: it is put to the test at {ENOUGH_LABELS} training labels.",
     )
 
 

@@ -42,7 +42,7 @@ class Grader(nn.Module):
                 pooled = branch(images)
             features.append(pooled)
             column += int(pooled.shape[1])
-        probabilities = self.head(torch.cat(features, 1)).softmax(1)
+        probabilities: Tensor = self.head(torch.cat(features, 1)).softmax(1)
         if not self.heat_maps:
             return probabilities
         heat = sum(evidence[1:], evidence[0])

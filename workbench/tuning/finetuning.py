@@ -131,7 +131,7 @@ def distil(
         if not workspace.is_first_process():
             return None
         learnt = student.probabilities(project, photos)
-        seen = lesson.targets[lesson.labelled].any(axis=0)
+        seen = lesson.targets[lesson.labelled].sum(axis=0) > 0
         rule = macro_f1_rule(np.array(list(learnt.values())), seen)
         student = replace(student, classifier=replace(student.classifier, rule=rule))
         same = student.decide([learnt[k] for k in ids]) == teacher.decide([taught[k] for k in ids])

@@ -58,7 +58,7 @@ class Lesson:
 
 
 def _augmented(images: Tensor, rng: torch.Generator) -> Tensor:
-    """Flips, a shift that wraps round, and lighting: every pixel stays, so the damaged share does."""
+    """Flips, a shift that wraps round, and lighting. No pixel is lost, so no damage is."""
     flips = (torch.rand(len(images), 2, generator=rng) < 0.5).tolist()
     shifts = torch.randint(-SHIFT, SHIFT + 1, (len(images), 2), generator=rng).tolist()
     moved = [
