@@ -26,3 +26,10 @@ def macro_f1_rule(probabilities: Floats, seen: Bools) -> Floats:
         gain = np.where(seen, (gain + size[seen].min() / size) / 2, 1)
         toll = np.where(seen, (toll + gain * half_f1) / 2, toll)
     return np.diag(gain) - toll
+
+
+def with_miss_cost(rule: Floats, misses: Bools, cost: float) -> Floats:
+    """The rule when each of the `misses` (true class by row) costs `cost` ordinary errors."""
+    gain = rule.diagonal() - rule.min(axis=0)
+    costed: Floats = rule - (cost - 1) * gain[:, None] * misses
+    return costed

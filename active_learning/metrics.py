@@ -48,12 +48,35 @@ def share_of(cells: Bools, among: Bools) -> Metric:
     return lambda matrix: _ratio(matrix[..., cells & among].sum(-1), matrix[..., among].sum(-1))
 
 
-def missed(classes: int, healthy: int | None) -> Metric:
+def miss_cells(classes: int, healthy: int | None) -> Bools:
     """Infested plants called healthy or, without a healthy class, plants graded too low."""
     truth, called = np.indices((classes, classes))
-    if healthy is None:
-        return share_of(called < truth, truth > 0)
-    return share_of(called == healthy, truth != healthy)
+    cells: Bools = called < truth if healthy is None else (called == healthy) & (truth != healthy)
+    return cells
+
+
+def missed(classes: int, healthy: int | None) -> Metric:
+    cells = miss_cells(classes, healthy)
+    return share_of(cells, np.broadcast_to(cells.any(axis=1)[:, None], cells.shape))
+
+
+def macro_recall(matrix: Floats) -> Floats:
+    true = matrix.sum(axis=-1)
+    recalls = _ratio(np.diagonal(matrix, axis1=-2, axis2=-1), true)
+    return _ratio(recalls.sum(axis=-1), (true > 0).sum(axis=-1))
+
+
+def kappa(classes: int, ordered: bool) -> Metric:
+    """Cohen's kappa, with quadratic weights on an ordered scale."""
+    truth, called = np.indices((classes, classes))
+    penalty = (truth - called) ** 2 if ordered else truth != called
+
+    def metric(matrix: Floats) -> Floats:
+        by_chance = matrix.sum(axis=-1, keepdims=True) * matrix.sum(axis=-2, keepdims=True)
+        observed = (matrix * penalty).sum(axis=(-2, -1)) * matrix.sum(axis=(-2, -1))
+        return np.clip(1 - _ratio(observed, (by_chance * penalty).sum(axis=(-2, -1))), -1, 1)
+
+    return metric
 
 
 def resampled(truth: Ints, called: Ints, groups: Ints, classes: int) -> Floats:

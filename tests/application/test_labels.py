@@ -1,3 +1,4 @@
+import json
 import sqlite3
 
 import openpyxl
@@ -132,3 +133,26 @@ def test_date_spellings(tmp_path, texts):
 def test_doubtful_dates_are_refused(tmp_path, texts):
     with pytest.raises(WorkbenchError, match="2026-05-31"):
         dates(tmp_path, *texts)
+
+
+def test_field_scores_match_plant_and_date_and_outrank_photo_grades(project, drawn, tmp_path):
+    plants = "file,group,date\nleaf-0001.jpg,P1,2026-05-01\nleaf-0002.jpg,P1,2026-05-20\n"
+    (tmp_path / "plants.csv").write_text(plants)
+    workbench.add(project, [drawn.photos], tmp_path / "plants.csv")
+    (tmp_path / "field.csv").write_text("Plant;Date;Score\np1;20.05.2026;severe\n")
+    workbench.import_labels(project, tmp_path / "field.csv", field=True)
+    later = label(project, {"leaf-0001.jpg": "mild", "leaf-0002.jpg": "mild"})
+    assert "field score outranks" in later.notes[0]
+    assert named(project) == {"leaf-0001.jpg": "mild", "leaf-0002.jpg": "severe"}
+
+
+def test_another_projects_label_studio_export(project, tmp_path):
+    images = [
+        "/data/upload/3/0a1b2c3d-leaf-0001.jpg",
+        "/data/local-files/?d=photos%2Fleaf-0002.jpg",
+    ]
+    answer = {"id": 1, "result": [{"from_name": "choice", "value": {"choices": ["Mild"]}}]}
+    tasks = [{"data": {"image": image}, "annotations": [answer]} for image in images]
+    (tmp_path / "export.json").write_text(json.dumps(tasks))
+    workbench.import_labels(project, tmp_path / "export.json")
+    assert named(project) == {"leaf-0001.jpg": "mild", "leaf-0002.jpg": "mild"}

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import workbench
+from exporters.runtime.bundle import Bundle
 from tests.helpers import by_name, configure, grade_a_batch, label, rows, small_project
 from workbench.labels.answers import Labels
 from workbench.photos.catalogue import all_photos
@@ -116,3 +117,19 @@ def test_an_unplugged_drive_loses_nothing(tmp_path, drawn):
     assert "cannot be reached" in workbench.run(project).failed[0]
     assert workbench.pick(project, 5).photos == []
     assert (workbench.status(project).photos, workbench.status(project).labelled) == (30, 9)
+
+
+def test_a_costly_miss_means_fewer_healthy_calls_in_predict_and_export(project, drawn, tmp_path):
+    grade_a_batch(project, drawn.truth, 15)
+    workbench.train(project)
+
+    def healthy_calls():
+        workbench.predict(project, [drawn.photos], tmp_path / "out.csv")
+        return sum(row["label"] == "healthy" for row in rows(tmp_path / "out.csv"))
+
+    before = healthy_calls()
+    workbench.set_miss_cost(project, 30)
+    assert healthy_calls() < before
+    assert np.array_equal(
+        Bundle(workbench.export(project).folder).rule, load_model(project).classifier.rule
+    )

@@ -27,7 +27,7 @@ from tests.helpers import (
     small_project,
 )
 from workbench.labels.answers import Labels
-from workbench.studio.client import Studio
+from workbench.studio.client import Queue
 
 
 def connect(project, server, count):
@@ -75,7 +75,7 @@ def test_three_rounds_on_coffee_end_in_a_model_for_unseen_photos(server, page, t
     page.goto(server.printed["dashboard"])
     page.get_by_text("scored on today's 18 audit photos").wait_for()
     with page.expect_download() as download:
-        page.get_by_text("Download as CSV").click()
+        page.get_by_text("Download as CSV").first.click()
     assert [row["Grades given"] for row in rows(download.value.path())] == ["30", "60", "90"]
 
 
@@ -91,7 +91,7 @@ def test_the_managed_server_is_private(server):
 
 
 def test_a_sync_that_dies_after_the_import_doubles_nothing(project, server, monkeypatch):
-    create = Studio.create_tasks
+    create = Queue.create_tasks
 
     def create_then_fail(self, images):
         create(self, images)
@@ -99,7 +99,7 @@ def test_a_sync_that_dies_after_the_import_doubles_nothing(project, server, monk
 
     workbench.pick(project, 25)
     with monkeypatch.context() as patch:
-        patch.setattr(Studio, "create_tasks", create_then_fail)
+        patch.setattr(Queue, "create_tasks", create_then_fail)
         with pytest.raises(workbench.WorkbenchError, match="Nothing is lost"):
             workbench.sync(project, server.url, server.token)
     second, third = workbench.sync(project), workbench.sync(project)

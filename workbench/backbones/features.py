@@ -118,6 +118,10 @@ def features_of(project: Project, encoder: Encoder, photos: Sequence[Photo]) -> 
 
     def gather() -> Embedded:
         missing = [photo for photo in photos if not embedder.has(photo.key)]
+        if missing and not project.may_embed:
+            if any(photo.file(project) for photo in missing):
+                raise WorkbenchError("Some features are not cached yet. Run `workbench report`.")
+            missing = []
         for pixels in decoded(project, missing, encoder.size, "Embedding"):
             embedder.store(pixels)
         found = [photo for photo in photos if embedder.has(photo.key)]

@@ -1,6 +1,5 @@
 """The networks behind an encoder, and the device and precision that they run in."""
 
-import math
 import os
 
 import numpy as np
@@ -11,11 +10,9 @@ from torch.nn import functional
 
 from active_learning.arrays import Floats
 from workbench.backbones.colour import BINS, ColourHistograms
-from workbench.backbones.spec import COLOUR, Branch, Layout
+from workbench.backbones.spec import COLOUR, Branch, Layout, map_grid
 from workbench.backbones.trunk import Trunk
 from workbench.project.folder import Project
-
-MAP_CELLS = 32
 
 
 def device() -> torch.device:
@@ -86,8 +83,7 @@ class BackboneNetwork(BranchNetwork):
     def embed(self, pixels: NDArray[np.uint8]) -> tuple[Floats, Floats]:
         with mixed_precision():
             maps, features = self.maps_and_features(as_images(pixels))
-        rows = round(math.sqrt(MAP_CELLS * self.size[1] / self.size[0]))
-        grid = (rows, MAP_CELLS // rows)
+        grid = map_grid(self.size)
         cells = [functional.adaptive_avg_pool2d(maps[at], grid) for at in self.layout.mapped]
         return features.cpu().numpy(), torch.cat(cells, 1).flatten(2).mT.cpu().numpy()
 

@@ -11,6 +11,7 @@ FEATURE_VERSION = 1
 """Part of every cache key. Stored models need the features they were fitted on, so a change to
 preprocessing or pooling needs a new kind of branch and not only a new number here."""
 COLOUR = "colour"
+MAP_CELLS = 32
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,12 @@ class Layout:
     """A backbone's blocks are a mean per depth, a spread per depth, and any class token."""
     mapped: list[int]
     """The blocks whose activations are cached for Grad-CAM."""
+
+
+def map_grid(size: tuple[int, int]) -> tuple[int, int]:
+    """Rows and columns of the cached activations."""
+    rows = round(math.sqrt(MAP_CELLS * size[1] / size[0]))
+    return rows, MAP_CELLS // rows
 
 
 def input_size(project: Project, size: int | None = None) -> tuple[int, int]:

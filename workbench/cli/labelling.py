@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import workbench
 from workbench.cli.output import Report, project
-from workbench.wording import percent, points
+from workbench.wording import decimal, percent, points
 
 STRATEGIES = "default, default+maps, random, margin, entropy, disagreement or coverage."
 Url = Annotated[str | None, Option(envvar="LABEL_STUDIO_URL", help="Your own Label Studio.")]
@@ -37,7 +37,10 @@ def sync(url: Url = None, token: Token = None) -> Report:
     """
     done = workbench.sync(project(), url, token)
     lines = [f"Sent {done.pushed} photos and fetched {done.pulled} answers.", *done.notes]
-    return Report(done, [*lines, f"{done.waiting} photos wait at {done.page}"])
+    lines.append(f"{done.waiting} photos wait at {done.page}")
+    if done.review_page:
+        lines.append(f"{done.reviews} wait for a senior rater at {done.review_page}")
+    return Report(done, lines)
 
 
 def simulate(
@@ -68,12 +71,13 @@ def import_(
     skip_unmatched: Annotated[
         bool, Option("--skip-unmatched", help="Pass over rows that name no photo.")
     ] = False,
+    field: Annotated[bool, Option("--field", help="Field scores: group, date, label.")] = False,
 ) -> Report:
-    """Import a CSV, TSV or Excel table with the columns file and label.
+    """Import a CSV, TSV or Excel table with file and label, or Label Studio's JSON.
 
     Example: workbench labels import grades.xlsx --rater ana
     """
-    done = workbench.import_labels(project(), file, rater, skip_unmatched)
+    done = workbench.import_labels(project(), file, rater, skip_unmatched, field)
     summary = f"Imported {done.imported} labels; {done.unchanged} were known already."
     return Report(done, [summary, *done.notes])
 
@@ -90,5 +94,44 @@ def export(
     return Report({"file": str(file), "rows": rows}, [f"Wrote {rows} rows to {file}."])
 
 
-COMMANDS = [pick, sync, simulate]
+def raters(
+    emails: Annotated[list[str] | None, Argument(help="Raters to add.")] = None,
+    senior: Annotated[bool, Option("--senior", help="They settle differences.")] = False,
+    remove: Annotated[bool, Option("--remove", help="Stop counting on them.")] = False,
+) -> Report:
+    """Give each rater a Label Studio account, and show how well they agree.
+
+    Example: workbench raters ana@example.org ben@example.org
+    """
+    team, agreed = (
+        workbench.raters(project(), emails or [], senior, remove),
+        workbench.agreement(project()),
+    )
+    lines = [
+        f"{one.email}{' (senior)' * one.senior}"
+        + f"  password, shown once: {one.password}" * bool(one.password)
+        for one in team
+    ]
+    lines += [
+        f"Kappa {decimal(agreed.kappa)} on {agreed.photos} photos." if agreed.kappa else agreed.note
+    ]
+    lines += [
+        f"{one.rater}: {decimal(one.bias)} grades above the others"
+        for one in agreed.raters
+        if one.bias
+    ]
+    return Report({"raters": team, "agreement": agreed}, lines)
+
+
+def review(count: Annotated[int, Option("-n", min=1, help="At most this many.")] = 10) -> Report:
+    """Send the labels that are likeliest to be wrong for a second look.
+
+    Example: workbench review -n 10
+    """
+    batch = workbench.review(project(), count)
+    lines = [f"{photo.path}: {photo.reason}" for photo in batch.photos]
+    return Report(batch, lines or ["No label looks wrong."], "workbench sync" if lines else None)
+
+
+COMMANDS = [pick, sync, raters, review, simulate]
 LABELS_COMMANDS = [import_, export]

@@ -8,7 +8,7 @@ from typer import Argument, Option
 import workbench
 from workbench.cli.output import Report, project, reasons
 from workbench.errors import WorkbenchError
-from workbench.wording import missed_name, outlook, percent
+from workbench.wording import named_figures, outlook, percent
 
 Minutes = Annotated[float | None, Option(min=0.01, help="Time budget.")]
 Backbone = Annotated[str | None, Option(help="Any timm model name.")]
@@ -91,13 +91,18 @@ def train(
 
 def models(
     use: Annotated[int | None, Option(help="Put this model into use: a rollback.")] = None,
+    miss_cost: Annotated[
+        float | None, Option(help="Errors that a missed infestation is worth.")
+    ] = None,
 ) -> Report:
-    """List the models, or go back to one.
+    """List the models, go back to one, or set their decision rule.
 
     Example: workbench models --use 3
     """
     if use is not None:
         workbench.use_model(project(), use)
+    if miss_cost is not None:
+        workbench.set_miss_cost(project(), miss_cost)
     found = workbench.versions(project())
     lines = [
         f"{'*' if v.current else ' '}{v.id:4}  {v.at[:16]}  {v.kind:10} {v.labels:5} labels  "
@@ -116,13 +121,12 @@ def evaluate(model: ModelNumber = None) -> Report:
     """
     opened = project()
     done = workbench.evaluate(opened, model)
-    figures = {
-        "Accuracy": done.accuracy,
-        "Macro-F1": done.macro_f1,
-        missed_name(bool(opened.scale.healthy)): done.missed,
-    } | {f"Found, of {one.photos} {one.name}": one.sensitivity for one in done.classes}
+    figures = named_figures(done, opened.scale)
+    figures |= {
+        f"Found, of {c.photos} {c.name}": c.sensitivity for c in done.classes if c.sensitivity
+    }
     heading = f"Model {done.model.id} on {done.photos} audit photos from {done.groups} groups:"
-    lines = [f"  {name:32} {percent(figure)}" for name, figure in figures.items() if figure]
+    lines = [f"  {name:32} {percent(figure)}" for name, figure in figures.items()]
     return Report(done, [done.note or heading, *lines])
 
 

@@ -3,6 +3,7 @@
 import signal
 import sys
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -51,6 +52,7 @@ def up(
     dashboard_port: Annotated[int | None, Option(min=1, max=65535, help="The dashboard's.")] = None,
     dashboard: Annotated[bool, Option(help="Start the dashboard.")] = True,
     schedule: Annotated[bool, Option(help="Run passes: train and refill the queue.")] = True,
+    share: Annotated[bool, Option("--share", help="Serve raters on the local network.")] = False,
 ) -> None:
     """Run Label Studio, the dashboard and scheduled passes, until Ctrl-C.
 
@@ -58,7 +60,9 @@ def up(
     """
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda *_: sys.exit(0))  # Unwinds, which stops the services.
-    with workbench.up(project(), url, token, port, dashboard_port, dashboard, schedule) as running:
+    with workbench.up(
+        project(), url, token, port, dashboard_port, dashboard, schedule, share
+    ) as running:
         where = running.addresses
         lines = [
             f"Label Studio  {where.studio}",
@@ -72,4 +76,29 @@ def up(
         running.wait()
 
 
-COMMANDS = [run, history, up]
+def doctor(url: Url = None, token: Token = None) -> Report:
+    """Find what is misconfigured. Exits with 1 if anything is.
+
+    Example: workbench doctor
+    """
+    checks = workbench.doctor(project(), url, token)
+    lines = [
+        f"{'ok     ' if one.passed else 'PROBLEM'}  {one.name}: {one.finding}" for one in checks
+    ]
+    if all(one.passed for one in checks):
+        return Report({"checks": checks}, lines)
+    return Report({"checks": checks}, lines, "workbench doctor, once that is mended", 1)
+
+
+def report(
+    out: Annotated[Path | None, Option(help="By default, reports/report.html.")] = None,
+) -> Report:
+    """Write one self-contained HTML report, with its methods and its data.
+
+    Example: workbench report --out season.html
+    """
+    path = workbench.report(project(), out)
+    return Report({"file": str(path)}, [f"Wrote {path}."])
+
+
+COMMANDS = [run, history, up, doctor, report]

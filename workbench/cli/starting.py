@@ -56,6 +56,18 @@ def add(
     return Report(added, lines + added.notes)
 
 
+def remove(
+    paths: Annotated[list[Path], Argument(help="Photos, or folders of them.")],
+    undo: Annotated[bool, Option("--undo", help="Bring them back, with their labels.")] = False,
+) -> Report:
+    """Take photos out of the project. Their files and their answers are kept.
+
+    Example: workbench remove ~/photos/wrong-crop
+    """
+    count = workbench.remove(project(), paths, undo)
+    return Report({"changed": count}, [f"{'Brought back' if undo else 'Removed'} {count} photos."])
+
+
 def status() -> Report:
     """Show where the project stands.
 
@@ -97,4 +109,4 @@ def demo(
     return Report(done, [*lines, f"The exported model is in {done.bundle}."], "workbench up")
 
 
-COMMANDS = [init, add, status, demo]
+COMMANDS = [init, add, remove, status, demo]

@@ -19,8 +19,8 @@ from workbench.progress import say
 from workbench.project.folder import Project
 from workbench.training.evaluation import evaluate
 from workbench.training.model import Model, load_model
-from workbench.training.versions import Version, version
-from workbench.wording import missed_name, percent
+from workbench.training.versions import Version, bundle_name, miss_cost, version
+from workbench.wording import named_figures, percent
 
 SAMPLE = 128
 REFERENCES = 4
@@ -49,7 +49,9 @@ def export(
         raise WorkbenchError(f"The target must be one of {', '.join(TARGETS)}; got {target!r}.")
     which = version(project, model)
     chosen = load_model(project, which.id)
-    folder = Path(out) if out else project.subfolder("exports") / f"model-{which.id}-{target}"
+    folder = (
+        Path(out) if out else project.subfolder("exports") / bundle_name(project, which.id, target)
+    )
     readable = (photo for photo in training_photos(project) if photo.file(project))
     sample = sorted(readable, key=lambda photo: lot(project, "export", photo.id))[:SAMPLE]
     if not sample:
@@ -100,16 +102,13 @@ def _references(project: Project, model: Model, sample: list[Photo]) -> list[Pho
 def _description(project: Project, which: Version, model: Model) -> dict[str, Any]:
     scored, scale, labels = evaluate(project, which.id), project.scale, Labels(project).of
     counts = Counter(labels.get(key) for key in model.held_out)
-    figures = {
-        "Accuracy": scored.accuracy,
-        "Macro-F1": scored.macro_f1,
-        missed_name(bool(scale.healthy)): scored.missed,
-    }
+    figures = named_figures(scored, scale)
     (inputs,) = project.db.execute("SELECT inputs FROM models WHERE id = ?", [which.id]).fetchone()
     return {
         "classes": model.classes,
         "ordered": scale.ordered,
         "decision_rule": model.classifier.rule.tolist(),
+        "miss_cost": miss_cost(project),
         "model": {
             **{key: getattr(which, key) for key in ("id", "kind", "at", "labels", "spent")},
             "labels_by_class": {name: counts[scale.number(name) or 0] for name in model.classes},
@@ -119,5 +118,5 @@ def _description(project: Project, which: Version, model: Model) -> dict[str, An
             "encoder": json.loads(model.encoder.as_json()),
         },
         "audit": {key: value for key, value in asdict(scored).items() if key != "model"}
-        | {"in_words": {name: percent(figure) for name, figure in figures.items() if figure}},
+        | {"in_words": {name: percent(figure) for name, figure in figures.items()}},
     }

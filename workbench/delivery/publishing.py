@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from exporters.runtime.bundle import MANIFEST, point_link
 from workbench.errors import WorkbenchError
 from workbench.project.folder import Project
+from workbench.training.versions import bundle_name
 
 KEPT_BUNDLES = 3
 COMMAND_SECONDS = 3600
@@ -19,7 +20,7 @@ def publish(project: Project) -> Iterator[str]:
     if not number:
         return
     exports = project.subfolder("exports")
-    bundle, link = exports / f"model-{number}-{jobs.target}", exports / "current"
+    bundle, link = exports / bundle_name(project, number, jobs.target), exports / "current"
     if not (bundle / MANIFEST).exists():
         from workbench.delivery.exporting import export
 

@@ -4,19 +4,22 @@ import math
 import statistics
 from datetime import UTC, datetime, timedelta
 
-from workbench.labels.answers import IMPORT, Labels, standing
+from workbench.labels.answers import FIELD, IMPORT, LONGEST_LOOK, Labels, standing
+from workbench.picking.queue import double_share
 from workbench.project.folder import Project
 
 USUAL_SECONDS = 20.0
-LONGEST_LOOK = 300.0
-"""A longer time means that the rater had left the page open."""
 
 
 def allowance(project: Project, labels: Labels, waiting: int) -> float:
     """Photos that wait count as spent. Imported labels cost no rater's time and do not."""
     budget, today = project.settings.budget, datetime.now(UTC).date()
     since = str(today - timedelta(today.weekday())) if budget.per_week else ""
-    given = [answer for answer in labels.log if answer.key != IMPORT and answer.kind != "withdrawn"]
+    given = [
+        answer
+        for answer in labels.log
+        if answer.key not in (IMPORT, FIELD) and answer.kind != "withdrawn"
+    ]
     answers = standing(given).values()
     usual = statistics.median(
         [min(a.seconds, LONGEST_LOOK) for a in answers if a.seconds] or [USUAL_SECONDS]
@@ -29,4 +32,5 @@ def allowance(project: Project, labels: Labels, waiting: int) -> float:
         limits.append(budget.photos - len(recent))
     if budget.hours:
         limits.append((3600 * budget.hours - sum(recent)) // usual)
-    return max(min(limits) - waiting, 0)
+    photos = min(limits) / (1 + double_share(project))
+    return max(photos - waiting, 0)

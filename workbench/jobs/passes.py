@@ -103,6 +103,13 @@ def _sync(project: Project, url: str | None, token: str | None) -> Iterator[str]
 def _train(project: Project) -> Iterator[str]:
     model = workbench.train(project, unattended=True)
     yield f"Trained model {model.id} on {model.labels} labels. {model.verdict}"
+    labels = Labels(project)
+    room = allowance(project, labels, len(waiting(project, labels)))
+    if model.current and (count := int(min(project.settings.raters.second_looks, room))):
+        yield from (
+            f"Second look at {one.path}." for one in workbench.review(project, count).photos
+        )
+    workbench.budget_curve(project)  # Caches the features that the dashboard will ask for.
 
 
 def _finetune(project: Project) -> Iterator[str]:
@@ -116,7 +123,7 @@ def _refill(project: Project, labels: Labels, url: str | None, token: str | None
     pending = len(waiting(project, labels))
     wanted = project.settings.jobs.queue - pending
     taken = labels.answered | {row["photo_id"] for row in offered(project)}
-    query = "SELECT count(*) FROM photos WHERE audit IS NOT NULL"
+    query = "SELECT count(*) FROM photos WHERE audit IS NOT NULL AND NOT removed"
     if not wanted or project.db.execute(query).fetchone()[0] <= len(taken):
         return
     if not (count := int(min(wanted, allowance(project, labels, pending)))):

@@ -1,5 +1,6 @@
 """`up`: Label Studio, the dashboard and scheduled passes."""
 
+import socket
 import sys
 import time
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from workbench.dashboard.server import dashboard_server
 from workbench.errors import WorkbenchError
 from workbench.jobs.scheduler import cron_trigger
-from workbench.jobs.services import Process, child
+from workbench.jobs.services import LOOPBACK, Process, child
 from workbench.progress import say
 from workbench.project.folder import Project
 from workbench.studio import access
@@ -50,8 +51,12 @@ def up(
     dashboard_port: int | None = None,
     dashboard: bool = True,
     schedule: bool = True,
+    share: bool = False,
 ) -> Iterator[Running]:
-    """Starts a Label Studio of its own unless the project uses an existing server."""
+    """Starts a Label Studio of its own unless the project uses an existing server.
+
+    With `share`, that Label Studio serves the local network. The dashboard never does.
+    """
     if schedule and project.settings.jobs.heavy:
         cron_trigger(project.settings.jobs.heavy)
     with project.lock("up", wait=False), ExitStack() as stack:
@@ -60,7 +65,9 @@ def up(
         if (url and url != "managed") or (not url and current and not current.password):
             server = access.resolve(project, url, token)
         else:
-            server, processes["Label Studio"] = stack.enter_context(managed_server(project, port))
+            server, processes["Label Studio"] = stack.enter_context(
+                managed_server(project, port, share)
+            )
             access.store(project, "current", server)
         try:
             page = sync(project, server.url, server.token).page
@@ -69,6 +76,8 @@ def up(
                 raise  # It has never worked, so the URL or the token is probably wrong.
             say(str(error))
             page = server.url
+        if share and server.password:
+            page = page.replace(LOOPBACK, socket.gethostname())
         address = None
         if dashboard:
             started = stack.enter_context(dashboard_server(project, dashboard_port))

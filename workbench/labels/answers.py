@@ -1,6 +1,7 @@
 """The append-only log of answers, and the working labels that follow from it."""
 
-from collections import Counter, defaultdict
+import statistics
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Literal
@@ -9,7 +10,12 @@ from workbench.errors import WorkbenchError
 from workbench.project.folder import Project
 
 Kind = Literal["grade", "cannot grade", "skip", "invalid", "withdrawn"]
-IMPORT = "import"
+IMPORT, FIELD = "import", "field"
+"""The keys of imported labels and of scores taken in the field."""
+GRADING, REVIEW = "grading", "review"
+"""The two queues in Label Studio. An answer's source starts with its queue."""
+LONGEST_LOOK = 300.0
+"""Seconds. A longer time means that the rater had left the page open."""
 
 
 @dataclass(frozen=True)
@@ -48,35 +54,52 @@ def standing(log: Iterable[Answer]) -> dict[tuple[str, str], Answer]:
 class Labels:
     """What the log says today.
 
-    An import overrules the answers before it. Among the rest each rater has one vote, their
-    latest; the majority wins, and a tie goes to the latest vote.
+    A field score outranks everything. An import or a review overrules the answers before it.
+    Otherwise each rater has one vote, their latest, and `_consensus` decides.
     """
 
     def __init__(self, project: Project) -> None:
+        removed = {key for (key,) in project.db.execute("SELECT id FROM photos WHERE removed")}
         self.log = logged(project)
-        self.answered: set[str] = set()
+        self.standing = [a for a in standing(self.log).values() if a.photo_id not in removed]
+        self.answered = {answer.photo_id for answer in self.standing if answer.kind != "withdrawn"}
         """Photos that need no further look: graded, skipped or found ungradable."""
-        votes: dict[str, dict[str, int | None]] = defaultdict(dict)
-        for answer in standing(self.log).values():
-            if answer.kind != "withdrawn":
-                self.answered.add(answer.photo_id)
+        self.votes: dict[str, dict[str, Answer]] = defaultdict(dict)
+        """The answers that count for each photo, by rater, oldest first."""
+        for answer in sorted(self.standing, key=lambda answer: answer.key == FIELD):
             if answer.kind in ("grade", "cannot grade"):
-                if answer.key == IMPORT:
-                    votes[answer.photo_id].clear()
-                votes[answer.photo_id].pop(answer.rater, None)
-                votes[answer.photo_id][answer.rater] = _class_number(project, answer)
-        winners = {
-            photo_id: Counter(reversed(cast.values())).most_common(1)[0][0]
-            for photo_id, cast in votes.items()
+                cast = self.votes[answer.photo_id]
+                if answer.key in (IMPORT, FIELD) or answer.source.startswith(REVIEW):
+                    cast.clear()
+                cast.pop(answer.rater, None)
+                cast[answer.rater] = answer
+        numbers = {
+            key: [_class_number(project, a) for a in cast.values()]
+            for key, cast in self.votes.items()
         }
-        self.of = {photo_id: label for photo_id, label in winners.items() if label is not None}
+        agreed = {key: _consensus(cast, project.scale.ordered) for key, cast in numbers.items()}
+        self.of = {key: label for key, label in agreed.items() if label is not None}
         """The class number of each labelled photo."""
-        self.ungradable = winners.keys() - self.of.keys()
+        self.ungradable = agreed.keys() - self.of.keys()
+        self.disputed = [key for key, cast in numbers.items() if len(set(cast)) > 1]
+
+    def grade(self, photo_id: str) -> str | None:
+        """The grade as it was given, if everyone gave the same one."""
+        given = {answer.label for answer in self.votes.get(photo_id, {}).values()}
+        return given.pop() if len(given) == 1 else None
 
     @property
     def spent(self) -> int:
         """Grades given: audit and repeat grades count, and revisions of one grade do not."""
         return len({(a.photo_id, a.key) for a in self.log if a.kind in ("grade", "cannot grade")})
+
+
+def _consensus(votes: list[int | None], ordered: bool) -> int | None:
+    """The median, leaning severe; unordered, the majority and then the latest. None: ungradable."""
+    grades = [vote for vote in votes if vote is not None]
+    if 2 * len(grades) <= len(votes):
+        return None
+    return statistics.median_high(grades) if ordered else statistics.mode(reversed(grades))
 
 
 def _class_number(project: Project, answer: Answer) -> int | None:

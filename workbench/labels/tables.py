@@ -18,7 +18,7 @@ SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 # A column's own name, then what else people call it.
 NAMES = {
     "file": ("file", "filename", "file name", "path", "photo", "image"),
-    "label": ("label", "grade", "class", "severity"),
+    "label": ("label", "grade", "class", "severity", "score", "stage"),
     "group": ("group", "plant", "plant id", "group id"),
     "date": ("date",),
     "site": ("site",),
@@ -31,22 +31,26 @@ class Row:
     cells: dict[str, str]
 
 
-def read_table(path: Path, any_of: Sequence[str]) -> list[Row]:
-    """The rows below the first header that has `file` and at least one of the other columns."""
+def check_file(path: Path) -> None:
     if not path.is_file():
         raise WorkbenchError(f"{path} is not a file. Check its name.")
     if path.stat().st_size > MAX_BYTES:
         raise WorkbenchError(f"{path} is over the limit of {MAX_BYTES // 2**20} MiB. Split it.")
+
+
+def read_table(path: Path, any_of: Sequence[str], key: str = "file") -> list[Row]:
+    """The rows below the first header that has `key` and at least one of the other columns."""
+    check_file(path)
     try:
         for grid in _grids(path):
             for number, header in zip(range(1, HEADER_WITHIN), grid, strict=False):
-                columns = _columns(path, header, ["file", *any_of])
-                if "file" in columns and len(columns) > 1:
+                columns = _columns(path, header, [key, *any_of])
+                if key in columns and len(columns) > 1:
                     return _rows(path, grid, header, columns, number + 1)
     except (csv.Error, CalamineError) as error:
         raise WorkbenchError(f"{path} cannot be read as a table: {error}") from None
     raise WorkbenchError(
-        f"{path} must have a header row with the columns `file` and `{'` or `'.join(any_of)}`."
+        f"{path} must have a header row with the columns `{key}` and `{'` or `'.join(any_of)}`."
     )
 
 

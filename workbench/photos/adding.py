@@ -10,7 +10,7 @@ from pathlib import Path
 from exporters.runtime.preprocess import UNREADABLE, open_photo
 from workbench.backbones.spec import input_size, working_encoder
 from workbench.errors import WorkbenchError
-from workbench.labels.exchange import import_folder_labels
+from workbench.labels.importing import import_folder_labels
 from workbench.photos import metadata
 from workbench.photos.catalogue import all_photos, flaws
 from workbench.photos.scanning import File, scan

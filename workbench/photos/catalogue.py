@@ -5,6 +5,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from workbench.errors import WorkbenchError
@@ -29,6 +30,7 @@ class Photo:
     audit: bool | None
     """None until the photo has been grouped."""
     census: bool
+    removed: bool
     paths: list[str]
 
     @property
@@ -36,16 +38,25 @@ class Photo:
         """Names the photo as it is seen: turning it keeps its label but not its features."""
         return f"{self.id}:{self.orientation}"
 
+    @property
+    def day(self) -> str | None:
+        """From the table, or else from the camera."""
+        return self.date or (
+            str(datetime.fromtimestamp(self.taken, UTC).date()) if self.taken else None
+        )
+
     def file(self, project: Project) -> Path | None:
         """A copy that can be reached now."""
         return next((p for name in self.paths if (p := project.folder / name).is_file()), None)
 
 
-def all_photos(project: Project) -> list[Photo]:
+def all_photos(project: Project, with_removed: bool = False) -> list[Photo]:
     paths = defaultdict(list)
     for photo_id, path in project.db.execute("SELECT photo_id, path FROM files ORDER BY path"):
         paths[photo_id].append(path)
-    rows = project.db.execute("SELECT * FROM photos ORDER BY id")
+    rows = project.db.execute(
+        "SELECT * FROM photos WHERE ? OR NOT removed ORDER BY id", [with_removed]
+    )
     return [Photo(**row, paths=paths[row["id"]]) for row in rows]
 
 

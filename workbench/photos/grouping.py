@@ -20,7 +20,7 @@ def numbered(names: Iterable[str | None]) -> Ints:
 
 def regroup(project: Project) -> None:
     """Once anything was picked or trained, groups only merge and never enter the audit."""
-    photos = all_photos(project)
+    photos = all_photos(project, with_removed=True)  # So that bringing one back leaks nothing.
     embedded = features_of(project, stock_encoder(project), photos)
     place = {photo.id: row for row, photo in enumerate(photos)}
     rows = np.array([place[photo.id] for photo in embedded.photos])

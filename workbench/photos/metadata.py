@@ -1,13 +1,10 @@
 """The table that gives photos their plant, date and site."""
 
-import re
 from dataclasses import dataclass
-from datetime import date, datetime
 from pathlib import Path
 
-from dateutil import parser
-
 from workbench.errors import WorkbenchError, listed
+from workbench.labels.dates import read_dates
 from workbench.labels.matching import FileNames
 from workbench.labels.tables import Row, read_table
 from workbench.project.folder import Project
@@ -33,7 +30,7 @@ def read(path: Path) -> Details:
     for row in rows:
         row.cells.update({k: "" for k in COLUMNS if plain(row.cells.get(k, "")) in NO_VALUE})
         row.cells["group"] = plain(row.cells["group"])
-    _read_dates(path, [row for row in rows if row.cells["date"]])
+    read_dates(path, [row for row in rows if row.cells["date"]])
     return Details(path, rows)
 
 
@@ -61,42 +58,3 @@ def apply(project: Project, details: Details) -> list[str]:
         if conflicts:
             raise WorkbenchError(f"Rows of {details.path} disagree:{listed(conflicts)}")
     return [f"Rows of {details.path} that were not used:{listed(unmatched)}"] if unmatched else []
-
-
-def _read_dates(path: Path, rows: list[Row]) -> None:
-    """Rewrites dates as ISO. The whole column must settle whether the day or the month is first."""
-    readings = {text: _readings(text) for text in {row.cells["date"] for row in rows}}
-    bad = [
-        f"row {r.number}: {r.cells['date']!r}" for r in rows if not any(readings[r.cells["date"]])
-    ]
-    if bad:
-        raise WorkbenchError(f"Dates in {path} must look like 2026-05-31:{listed(bad)}")
-    orders = [order for order in (0, 1) if all(both[order] for both in readings.values())]
-    for row in rows:
-        both = readings[row.cells["date"]]
-        if len({both[order] for order in orders}) != 1:
-            raise WorkbenchError(
-                f"{path}, row {row.number}: the dates do not show whether the day or the month "
-                f"comes first in {row.cells['date']!r}. Write them like 2026-05-31."
-            )
-        row.cells["date"] = str(both[orders[0]])
-
-
-def _readings(text: str) -> tuple[date | None, date | None]:
-    """The date with the day first and with the month first; None where that is impossible."""
-    numeric = re.match(r"(\d\d?)[./-](\d\d?)[./-]\d\d", text)
-    try:
-        text = re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", text)  # EXIF's spelling
-        found = {
-            parser.parse(text, default=datetime(n, n, n), ignoretz=True).date() for n in (1, 3)
-        }
-        (day,) = found  # Two results mean that part of the date was missing.
-        if not numeric:
-            return day, day
-        left, right = int(numeric[1]), int(numeric[2])
-        return (
-            date(day.year, right, left) if right <= 12 else None,
-            date(day.year, left, right) if left <= 12 else None,
-        )
-    except (ValueError, OverflowError):
-        return None, None

@@ -1,5 +1,6 @@
 """`pick`: reserves the next batch, with audit photos mixed in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from active_learning import strategies
@@ -7,12 +8,15 @@ from workbench.backbones.spec import working_encoder
 from workbench.errors import WorkbenchError
 from workbench.labels.answers import Labels
 from workbench.photos.catalogue import Photo, all_photos, lot
+from workbench.photos.search import similar
 from workbench.picking.pool import as_pool, embedded_training_photos
 from workbench.picking.queue import offered, waiting
 from workbench.project.folder import Project, now
 from workbench.training.model import adopted_network
 
 MAX_BATCH = 2000
+SIMILAR_WITHIN = 200
+SIMILAR_REASON = "looks like a photo that you chose"
 AUDIT_REASON = "drawn at random to measure accuracy"
 
 
@@ -62,19 +66,36 @@ def pick(project: Project, count: int, strategy: str = "default") -> Batch:
         reasons = {embedded.photos[one.row].id: one.reason for one in picks}
         reasons |= dict.fromkeys(drawn, AUDIT_REASON)
         order = sorted(reasons, key=lambda photo_id: lot(project, "order", photo_id))
-        number = max((row["batch"] for row in earlier), default=0) + 1
-        with project.transaction():
-            for photo_id in [*free, *order]:
-                reason = reasons.get(photo_id, AUDIT_REASON)
-                project.insert(
-                    "picks",
-                    photo_id=photo_id,
-                    batch=number if photo_id in reasons else 0,
-                    reason=reason,
-                    drawn=reason == AUDIT_REASON,
-                    at=now(),
-                )
+        _reserve(project, {key: reasons[key] for key in order}, free)
     return Batch([Picked(key, str(files[key]), reasons[key]) for key in order])
+
+
+def _reserve(project: Project, reasons: dict[str, str], graded_already: Sequence[str] = ()) -> None:
+    """Audit photos that were drawn and need no grading are kept as batch 0."""
+    with project.transaction():
+        (number,) = project.db.execute("SELECT coalesce(max(batch), 0) + 1 FROM picks").fetchone()
+        for key, reason in (dict.fromkeys(graded_already, AUDIT_REASON) | reasons).items():
+            batch, drawn = number if key in reasons else 0, reason == AUDIT_REASON
+            project.insert("picks", photo_id=key, batch=batch, reason=reason, drawn=drawn, at=now())
+
+
+def pick_similar(project: Project, photo_id: str, count: int = 10) -> Batch:
+    """Reserves the free training photos that look most like one photo, but not its twins."""
+    with project.lock("pick"):
+        taken = Labels(project).answered | {row["photo_id"] for row in offered(project)}
+        alike = similar(project, photo_id, SIMILAR_WITHIN)
+        twins, picked = {p.twin for p in all_photos(project) if p.id in {*taken, photo_id}}, []
+        for photo in alike:
+            if (
+                len(picked) < count
+                and not photo.audit
+                and photo.twin not in twins
+                and (file := photo.file(project))
+            ):
+                twins.add(photo.twin)
+                picked.append(Picked(photo.id, str(file), SIMILAR_REASON))
+        _reserve(project, {one.id: one.reason for one in picked})
+    return Batch(picked)
 
 
 def _draw_audit(

@@ -25,7 +25,9 @@ DATABASE_FILE = "workbench.db"
 class Project:
     """An open project folder. Use one per thread."""
 
-    def __init__(self, folder: str | Path = ".") -> None:
+    def __init__(self, folder: str | Path = ".", may_embed: bool = True) -> None:
+        """Without `may_embed`, features come from the cache alone, which keeps pages quick."""
+        self.may_embed = may_embed
         self.folder = Path(folder).resolve()
         if not (self.folder / SETTINGS_FILE).is_file():
             raise WorkbenchError(

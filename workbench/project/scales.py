@@ -1,6 +1,8 @@
 """Grading scales: the classes, their order, and what raters are told about them."""
 
 import unicodedata
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
@@ -18,6 +20,7 @@ ClassName = Annotated[
 ]
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """A name without the differences that people do not mean: case, spacing, underscores."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
@@ -32,41 +35,72 @@ class Scale(Section):
     ordered: bool = True
     healthy: str = ""
     size: int = Field(default=320, ge=64, le=2048)
+    grades: dict[ClassName, str] = Field(default={}, max_length=MAX_CLASSES)
     descriptions: dict[str, str] = {}
+    references: dict[str, str] = {}
     renamed: dict[str, str] = {}
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
-        names = [plain(name) for name in [*self.classes, CANNOT_GRADE]]
-        if len(set(names)) < len(names):
-            raise ValueError(
-                f"classes must differ from each other and from {CANNOT_GRADE!r}; got {self.classes}"
-            )
-        for name in filter(None, [self.healthy, *self.renamed.values(), *self.descriptions]):
-            if self.number(name) is None:
-                raise ValueError(f"{name!r} must be one of the classes: {', '.join(self.classes)}")
+        for names in (self.classes, list(self.grades)):
+            if len({plain(name) for name in [*names, CANNOT_GRADE]}) <= len(names):
+                raise ValueError(
+                    f"names must differ from each other and from {CANNOT_GRADE!r}; got {names}"
+                )
+        if self.grades and set(map(plain, self.grades.values())) != set(map(plain, self.classes)):
+            raise ValueError(f"grades must map to all of {', '.join(self.classes)}, and no other")
+        used = [self.healthy, *self.renamed.values(), *self.descriptions, *self.references]
+        for name in filter(None, used):
+            if self.spelling(name) is None:
+                raise ValueError(f"{name!r} must be one of {', '.join(self.names)}")
         return self
 
-    def number(self, name: str) -> int | None:
-        """The class that a name stands for, as typed or from before a renaming."""
-        if name in self.classes:
-            return self.classes.index(name)
-        numbers = {plain(known): number for number, known in enumerate(self.classes)}
-        former = {plain(old): plain(new) for old, new in self.renamed.items()}
-        return numbers.get(plain(name), numbers.get(former.get(plain(name), "")))
+    @property
+    def choices(self) -> list[str]:
+        """What raters choose from."""
+        return list(self.grades) or self.classes
 
-    def description(self, number: int) -> str:
-        return next((t for name, t in self.descriptions.items() if self.number(name) == number), "")
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.grades, *self.classes]))
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        today = {plain(name): name for name in reversed(self.names)}
+        former = {plain(old): today.get(plain(new), "") for old, new in self.renamed.items()}
+        return former | today
+
+    def spelling(self, name: str) -> str | None:
+        """Today's grade or class for a name, as typed or from before a renaming."""
+        return self._spellings.get(plain(name)) or None
+
+    def number(self, name: str) -> int | None:
+        """The class that a grade or class counts as."""
+        if (known := self.spelling(name)) is None:
+            return None
+        return [*map(plain, self.classes)].index(plain(self.grades.get(known, known)))
+
+    @property
+    def can_miss(self) -> bool:
+        """Whether some errors count as a missed infestation."""
+        return bool(self.healthy) or self.ordered
 
     @property
     def healthy_number(self) -> int | None:
         return self.number(self.healthy) if self.healthy else None
 
 
-def _ready(descriptions: dict[str, str], size: int, ordered: bool = True) -> Scale:
-    classes = list(descriptions)
+def _ready(
+    descriptions: dict[str, str], size: int, ordered: bool = True, actions: Sequence[str] = ()
+) -> Scale:
+    classes = list(dict.fromkeys(actions or descriptions))
     return Scale(
-        classes=classes, ordered=ordered, healthy=classes[0], size=size, descriptions=descriptions
+        classes=classes,
+        ordered=ordered,
+        healthy=classes[0],
+        size=size,
+        grades=dict(zip(descriptions, actions, strict=False)),
+        descriptions=descriptions,
     )
 
 
@@ -82,14 +116,14 @@ READY_SCALES = {
     ),
     "strawberry-chilli-thrips": _ready(
         {
-            "healthy": "Stages 0 and 1: at most 10% of the youngest open leaf is bronzed. "
-            "Leaves lie flat and the fruit is clean.",
-            "moderate": "Stages 2 and 3: 10 to 60% bronzed, and young leaves curl. "
-            "Time to release predatory mites.",
-            "severe": "Stage 4: over 60% bronzed. Much of the canopy is curled, "
-            "and fruit is bronzed or cracked.",
+            "0": "No bronzing on the youngest open leaf.",
+            "1": "Up to 10% of it bronzed. Leaves lie flat and the fruit is clean.",
+            "2": "10 to 30% bronzed. Young leaves begin to curl.",
+            "3": "31 to 60% bronzed. Curled leaves show across the canopy.",
+            "4": "Over 60% bronzed. The canopy is curled, and fruit is bronzed or cracked.",
         },
         size=480,
+        actions=["healthy", "healthy", "moderate", "moderate", "severe"],
     ),
     "strawberry-pests": _ready(
         {

@@ -12,7 +12,8 @@ MIGRATIONS = [
             id TEXT PRIMARY KEY, orientation INTEGER NOT NULL, taken REAL,
             sharpness REAL NOT NULL, brightness REAL NOT NULL,
             plant TEXT, date TEXT, site TEXT, twin TEXT, group_id TEXT,
-            audit INTEGER, census INTEGER NOT NULL DEFAULT 0)""",
+            audit INTEGER, census INTEGER NOT NULL DEFAULT 0,
+            removed INTEGER NOT NULL DEFAULT 0)""",
         """CREATE TABLE files (
             path TEXT PRIMARY KEY, size INTEGER NOT NULL, modified INTEGER NOT NULL,
             photo_id TEXT REFERENCES photos, problem TEXT)""",
@@ -20,6 +21,11 @@ MIGRATIONS = [
             id INTEGER PRIMARY KEY, photo_id TEXT NOT NULL UNIQUE REFERENCES photos,
             batch INTEGER NOT NULL, reason TEXT NOT NULL, drawn INTEGER NOT NULL, at TEXT NOT NULL,
             sent_to TEXT, dropped INTEGER NOT NULL DEFAULT 0)""",
+        """CREATE TABLE reviews (
+            id INTEGER PRIMARY KEY, photo_id TEXT NOT NULL UNIQUE REFERENCES photos,
+            reason TEXT NOT NULL, at TEXT NOT NULL,
+            sent_to TEXT, dropped INTEGER NOT NULL DEFAULT 0)""",
+        "CREATE TABLE raters (email TEXT PRIMARY KEY, senior INTEGER NOT NULL)",
         """CREATE TABLE answers (
             id INTEGER PRIMARY KEY, photo_id TEXT NOT NULL REFERENCES photos,
             kind TEXT NOT NULL, label TEXT, rater TEXT NOT NULL, source TEXT NOT NULL,

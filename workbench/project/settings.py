@@ -42,6 +42,12 @@ class Jobs(Section):
     after_promotion: tuple[str, ...] = ()
 
 
+class Raters(Section):
+    double: float = Field(default=0.1, ge=0, le=1)
+    second_looks: int = Field(default=3, ge=0, le=200)
+    show_model: bool = True
+
+
 class Budget(Section):
     photos: int = Field(default=0, ge=0)
     hours: float = Field(default=0, ge=0)
@@ -54,6 +60,7 @@ class Settings(Section):
     scale: Scale
     features: Features = Features()
     head: Head = Head()
+    raters: Raters = Raters()
     jobs: Jobs = Jobs()
     budget: Budget = Budget()
 
@@ -64,7 +71,12 @@ COMMENTS = {
     "classes": "In rising severity, if ordered.",
     "healthy": "The class that means no infestation; empty if there is none.",
     "size": "Photos are resized to about size x size pixels. Raise it for small symptoms.",
-    "descriptions": "Shown to raters.",
+    "grades": 'A finer scale for raters, merged into the classes: "grade" = "class"',
+    "descriptions": "Shown to raters, by grade or class.",
+    "references": 'Example photos for raters: "grade or class" = "file"',
+    "double": "Share of photos that two raters grade, once `raters` lists two.",
+    "second_looks": "Likely wrong labels that each unattended training sends for review.",
+    "show_model": "Whether reviews show the model's grade and heat map. Never for audit photos.",
     "renamed": 'To rename or merge a class and keep its labels, add: "old name" = "new name"',
     "colour": "Adds colour histograms to the backbones' features.",
     "balance": "For rare classes: rule (the decision rule alone), weights or adasyn.",

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from workbench.labels.answers import Labels
+from workbench.labels.answers import GRADING, Labels
 from workbench.picking.queue import waiting
 from workbench.project.folder import Project
 from workbench.training.inputs import training_inputs, training_labels
@@ -28,7 +28,7 @@ class Status:
 def status(project: Project) -> Status:
     labels = Labels(project)
     photos, groups, audit = project.db.execute(
-        "SELECT count(*), count(DISTINCT group_id), total(audit) FROM photos"
+        "SELECT count(*), count(DISTINCT group_id), total(audit) FROM photos WHERE NOT removed"
     ).fetchone()
     counts, pending = Counter(labels.of.values()), waiting(project, labels)
     model = next((one for one in versions(project) if one.current), None)
@@ -37,7 +37,7 @@ def status(project: Project) -> Status:
     elif needs_training(project, labels):
         step = "workbench train"
     elif pending:
-        step = "workbench sync" if project.recall("studio") else "workbench up"
+        step = "workbench sync" if project.recall(f"queue {GRADING}") else "workbench up"
     elif model and (len(labels.answered) >= photos or (model.forecast or {}).get("stop")):
         step = "workbench export --target onnx --out DIR"
     else:

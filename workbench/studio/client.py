@@ -1,8 +1,8 @@
-"""The project's counterpart on a Label Studio server."""
+"""A Label Studio server, and the project's queues on it."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import httpx
@@ -10,6 +10,7 @@ from label_studio_sdk import LabelStudio
 from label_studio_sdk.core.api_error import ApiError
 
 from workbench.errors import WorkbenchError
+from workbench.labels.annotations import Task
 from workbench.project.folder import Project
 from workbench.studio.access import Access
 from workbench.studio.view import labelling_config
@@ -17,12 +18,6 @@ from workbench.studio.view import labelling_config
 TIMEOUT = httpx.Timeout(120, connect=5)
 PAGE = 1000
 TITLE_LIMIT = 50
-
-
-@dataclass(frozen=True)
-class Task:
-    photo_id: str
-    annotations: list[dict[str, Any]]
 
 
 @contextmanager
@@ -47,23 +42,30 @@ def connected(project: Project, access: Access) -> Iterator["Studio"]:
 
 class Studio:
     def __init__(self, project: Project, access: Access, http: httpx.Client) -> None:
-        self._http, self._url = http, access.url
+        self.project, self.http, self.url = project, http, access.url
         # A retried import would double its tasks.
-        self._sdk: Any = LabelStudio(
+        self.sdk: Any = LabelStudio(
             base_url=access.url, api_key=access.token, httpx_client=http, max_retries=0
         )
-        remote = self._find_or_create(project)
-        self.id: int = remote.id
-        self.name = _name(remote)
-        """Tells this project from a later one that is given the same id."""
-        self.page = f"{access.url}/projects/{self.id}/data?labeling=1"
 
-    def _find_or_create(self, project: Project) -> Any:
-        marker, known = (
-            f"Severity Workbench {project.recall('name')}",
-            project.recall("studio") or {},
+    def request(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """For what the SDK has no call for."""
+        reply = self.http.request(
+            method, self.url + path, headers=self.sdk.get_auth_headers(), **options
         )
-        config = labelling_config(project.scale)
+        return reply.raise_for_status()
+
+    def emails(self) -> dict[int, str]:
+        return {user.id: user.email for user in self.sdk.users.list()}
+
+
+class Queue:
+    """One Label Studio project, found again by its description or made if it is gone."""
+
+    def __init__(self, studio: Studio, kind: str) -> None:
+        self._studio, self._sdk, project = studio, studio.sdk, studio.project
+        marker = f"Severity Workbench {project.recall('name')}, {kind}"
+        known, config = project.recall(f"queue {kind}") or {}, labelling_config(project, kind)
         ours = [
             remote
             for remote in self._sdk.projects.list(
@@ -72,48 +74,42 @@ class Studio:
             if _name(remote) == known.get("name") or marker in (remote.description or "")
         ]
         remote = min(ours, key=lambda one: (_name(one) != known.get("name"), one.id), default=None)
+        digest = hashlib.sha256(config.encode()).hexdigest()
         if remote is None:
             remote = self._sdk.projects.create(
-                title=f"Grading {project.folder.name}"[:TITLE_LIMIT],
+                title=f"{kind.capitalize()} {project.folder.name}"[:TITLE_LIMIT],
                 description=marker,
                 label_config=config,
                 show_collab_predictions=False,
             )
-        elif config != known.get("config"):
+        elif digest != known.get("config"):
             self._sdk.projects.update(remote.id, label_config=config)
-        if known != (latest := {"name": _name(remote), "config": config}):
-            project.remember("studio", latest)
-        return remote
+        if known != (latest := {"name": _name(remote), "config": digest}):
+            project.remember(f"queue {kind}", latest)
+        self.id: int = remote.id
+        self.name = f"{kind} {_name(remote)}"
+        """Tells this project from a later one that is given the same id."""
+        self.page = f"{studio.url}/projects/{self.id}/data?labeling=1"
 
     def tasks(self) -> list[Task]:
         pages = self._sdk.tasks.list(
-            project=self.id,
-            fields="all",
-            page_size=PAGE,
-            resolve_uri=False,
+            project=self.id, fields="all", page_size=PAGE, resolve_uri=False
         )
-        listed = (task.dict() for task in pages)
-        return [Task(str(t["data"].get("photo")), t.get("annotations") or []) for t in listed]
-
-    def raters(self) -> dict[int | None, str]:
-        return {user.id: user.email or f"user {user.id}" for user in self._sdk.users.list()}
+        return [Task.model_validate(task.dict()) for task in pages]
 
     def upload(self, photo_id: str, jpeg: bytes) -> str:
         """Stores a picture without making a task, and returns its path on the server."""
-        # The SDK has no call that uploads a file.
-        reply = self._http.post(
-            f"{self._url}/api/projects/{self.id}/import",
+        reply = self._studio.request(
+            "POST",
+            f"/api/projects/{self.id}/import",
             params={"commit_to_project": "false"},
             files={"file": (f"{photo_id}.jpg", jpeg, "image/jpeg")},
-            headers=self._sdk.get_auth_headers(),
         )
-        (number,) = reply.raise_for_status().json()["file_upload_ids"]
+        (number,) = reply.json()["file_upload_ids"]
         return "/data/" + str(self._sdk.files.get(number).file).removeprefix("/data/")
 
-    def create_tasks(self, images: dict[str, str]) -> None:
-        """A task per photo. It holds our id and no file name, which could give the grade away."""
-        tasks = [{"data": {"image": image, "photo": key}} for key, image in images.items()]
-        self._sdk.projects.import_tasks(self.id, request=tasks)
+    def create_tasks(self, data: list[dict[str, str]]) -> None:
+        self._sdk.projects.import_tasks(self.id, request=[{"data": one} for one in data])
 
 
 def _name(remote: Any) -> str:

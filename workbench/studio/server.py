@@ -50,7 +50,9 @@ def install() -> Path:
 
 
 @contextmanager
-def managed_server(project: Project, port: int | None = None) -> Iterator[tuple[Access, Process]]:
+def managed_server(
+    project: Project, port: int | None = None, share: bool = False
+) -> Iterator[tuple[Access, Process]]:
     program, port = install(), free_port(port, USUAL_PORT)
     account = access.stored(project, "managed") or Access(
         "", secrets.token_hex(20), "lead@example.org", secrets.token_urlsafe(12)
@@ -71,7 +73,7 @@ def managed_server(project: Project, port: int | None = None) -> Iterator[tuple[
         "start",
         "--no-browser",
         "--internal-host",
-        LOOPBACK,
+        "0.0.0.0" if share else LOOPBACK,
         "--port",
         str(port),
     ]

@@ -1,25 +1,14 @@
 """`sync`: pulls answers from Label Studio, and pushes the photos that wait for one."""
 
-import io
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from pathlib import Path
 
-from PIL import Image
-
-from exporters.runtime.preprocess import UNREADABLE, open_photo, upright
-from workbench.labels.answers import Answer, Labels, logged, record, standing
-from workbench.photos.catalogue import all_photos
-from workbench.picking.queue import waiting
-from workbench.progress import bar
+from workbench.labels.annotations import Task
+from workbench.labels.answers import GRADING, REVIEW, Answer, Labels, logged, record, standing
+from workbench.picking.queue import send_for_review, waiting, waiting_for_review
 from workbench.project.folder import Project, now
-from workbench.studio import access
-from workbench.studio.client import Studio, Task, connected
-from workbench.studio.view import read_annotation
-
-RATER_SIDE = 3072
-CHUNK = 20
-SOURCE = "label-studio"
+from workbench.project.scales import CANNOT_GRADE
+from workbench.studio import access, pushing
+from workbench.studio.client import Queue, Studio, connected
 
 
 @dataclass(frozen=True)
@@ -28,6 +17,8 @@ class Synced:
     pulled: int
     waiting: int
     page: str
+    reviews: int
+    review_page: str | None
     notes: list[str]
 
 
@@ -35,91 +26,68 @@ def sync(project: Project, url: str | None = None, token: str | None = None) -> 
     """Safe to repeat or kill: the server's own task list decides what is still to be sent."""
     server = access.resolve(project, url, token)
     with project.lock("sync"), connected(project, server) as studio:
+        grading, review = Queue(studio, GRADING), None
         access.store(project, "current", server)
-        tasks = studio.tasks()
-        answers = _pull(project, studio, tasks)
-        pushed, notes = _push(project, studio, {task.photo_id for task in tasks})
+        tasks = grading.tasks()
+        answers = _pull(studio, grading, tasks)
+        labels = Labels(project)
+        pushed, unsent = pushing.push_grading(studio, grading, tasks, labels)
+        send_for_review(project, {key: _difference(labels, key) for key in labels.disputed})
+        if project.db.execute("SELECT 1 FROM reviews").fetchone():
+            review = Queue(studio, REVIEW)
+            tasks = review.tasks()
+            answers += _pull(studio, review, tasks)
+            labels = Labels(project)
+            sent, left = pushing.push_reviews(studio, review, grading, tasks, labels)
+            pushed, unsent = pushed + sent, unsent + left
+    notes = [f"{unsent} photos cannot be read now; a later sync sends them."] * bool(unsent)
     if invalid := sum(answer.kind == "invalid" for answer in answers):
         notes.append(f"{invalid} answers name no single known class. Correct them in Label Studio.")
-    return Synced(pushed, len(answers), len(waiting(project, Labels(project))), studio.page, notes)
+    pending, reviews = waiting(project, labels), waiting_for_review(project, labels)
+    return Synced(
+        pushed,
+        len(answers),
+        len(pending),
+        grading.page,
+        len(reviews),
+        review.page if review else None,
+        notes,
+    )
 
 
-def _pull(project: Project, studio: Studio, tasks: list[Task]) -> list[Answer]:
+def _difference(labels: Labels, photo_id: str) -> str:
+    """Without names, so that the senior rater judges the photo and not the people."""
+    grades = sorted(answer.label or CANNOT_GRADE for answer in labels.votes[photo_id].values())
+    return f"raters differ: {' and '.join(grades)}"
+
+
+def _pull(studio: Studio, queue: Queue, tasks: list[Task]) -> list[Answer]:
+    project, emails = studio.project, studio.emails()
     ours = {key for (key,) in project.db.execute("SELECT id FROM photos")}
-    tasks = [task for task in tasks if task.photo_id in ours]
-    known, raters = standing(logged(project)), studio.raters()
-    live, news = set(), []
-    for task in tasks:
-        for annotation in task.annotations:
-            # Task and annotation ids are reused after a deletion; with the time they are unique.
-            key = f"{studio.name} {annotation['id']} {annotation['created_at']}"
-            live.add((task.photo_id, key))
-            kind, label = read_annotation(annotation, project.scale)
-            old = known.get((task.photo_id, key))
-            if old is None or (old.kind, _today(project, old.label)) != (kind, label):
-                rater = raters.get(annotation.get("completed_by"), "unknown")
-                at, seconds = annotation["updated_at"], annotation.get("lead_time")
-                news.append(Answer(task.photo_id, kind, label, rater, SOURCE, key, at, seconds))
+    known, scale = standing(logged(project)), project.scale
+    live = standing(
+        annotation.as_answer(task.photo_id, scale, queue.name, emails)
+        for task in tasks
+        if task.photo_id in ours
+        for annotation in task.annotations
+    )
+
+    def meaning(answer: Answer | None) -> object:
+        return answer and (
+            answer.kind,
+            scale.spelling(answer.label or "") or answer.label,
+            answer.source,
+        )
+
     # Deleting an answer withdraws it. Deleting its whole task is tidying, and leaves it standing.
     listed = {task.photo_id for task in tasks}
     withdrawn = [
         replace(old, kind="withdrawn", label=None, at=now(), seconds=None)
-        for (photo_id, key), old in known.items()
-        if key.startswith(f"{studio.name} ") and photo_id in listed
-        if (photo_id, key) not in live and old.kind != "withdrawn"
+        for key, old in known.items()
+        if old.source == queue.name and old.photo_id in listed
+        if key not in live and old.kind != "withdrawn"
     ]
+    news = [answer for key, answer in live.items() if meaning(answer) != meaning(known.get(key))]
     answers = withdrawn + sorted(news, key=lambda answer: answer.at)
     record(project, answers)
     return answers
-
-
-def _today(project: Project, label: str | None) -> str | None:
-    number = project.scale.number(label or "")
-    return label if number is None else project.scale.classes[number]
-
-
-def _push(project: Project, studio: Studio, on_server: set[str]) -> tuple[int, list[str]]:
-    def mark(change: str, value: object, ids: list[str]) -> None:
-        with project.transaction():
-            statement = f"UPDATE picks SET {change} = ? WHERE photo_id = ?"
-            project.db.executemany(statement, [(value, key) for key in ids])
-
-    pending = {
-        row["photo_id"]: row["sent_to"] == studio.name for row in waiting(project, Labels(project))
-    }
-    mark("sent_to", studio.name, [k for k, sent in pending.items() if k in on_server and not sent])
-    # Someone deleted these tasks unanswered, so they are not sent again.
-    mark("dropped", True, [k for k, sent in pending.items() if sent and k not in on_server])
-    due = [key for key, sent in pending.items() if not sent and key not in on_server]
-    photos = {photo.id: photo for photo in all_photos(project)} if due else {}
-    pushed = 0
-    with ThreadPoolExecutor(2) as workers, bar("Sending", len(due)) as shown:
-        for start in range(0, len(due), CHUNK):
-            keys = due[start : start + CHUNK]
-            copies = workers.map(rater_copy, [photos[key].file(project) for key in keys])
-            images = {
-                k: studio.upload(k, jpeg) for k, jpeg in zip(keys, copies, strict=True) if jpeg
-            }
-            if images:
-                studio.create_tasks(images)
-                mark("sent_to", studio.name, list(images))
-            pushed += len(images)
-            shown.update(len(keys))
-    unsent = len(due) - pushed
-    return pushed, [f"{unsent} photos cannot be read now; a later sync sends them."] * bool(unsent)
-
-
-def rater_copy(file: Path | None) -> bytes | None:
-    """An upright JPEG, sharp enough to zoom into, with no metadata and so no GPS."""
-    if file is None:
-        return None
-    try:
-        with open_photo(file) as original:
-            image = upright(original, RATER_SIDE, 1)
-            image.thumbnail((RATER_SIDE, RATER_SIDE), Image.Resampling.LANCZOS)
-    except UNREADABLE:
-        return None
-    image.info.clear()
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=90, subsampling=0)
-    return buffer.getvalue()

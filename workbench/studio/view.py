@@ -1,57 +1,63 @@
-"""What raters see, and how to read what they answered."""
+"""What raters see."""
 
-from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from workbench.labels.answers import Kind
-from workbench.project.scales import CANNOT_GRADE, Scale, plain
+from workbench.errors import WorkbenchError
+from workbench.labels.answers import REVIEW
+from workbench.photos.pictures import as_data_uri, picture
+from workbench.project.folder import Project
+from workbench.project.scales import CANNOT_GRADE
 
 HOTKEYS = "123456789qwertyasdfgzxcvb"
+REFERENCE_SIDE = 260
 
 
-def labelling_config(scale: Scale) -> str:
+def labelling_config(project: Project, queue: str) -> str:
+    """No answer is preselected, which would bias the rater."""
+    scale = project.scale
     view = Element("View", style="display: flex; gap: 1.5em; align-items: flex-start")
     photo = SubElement(view, "View", style="flex: 1; min-width: 0")
-    SubElement(
-        photo,
-        "Image",
-        name="image",
-        value="$image",
-        zoom="true",
-        zoomControl="true",
-        brightnessControl="true",
-        maxWidth="100%",
-        maxHeight="78vh",
-    )
-    side = SubElement(view, "View", style="flex: 0 0 17em")
+    if queue == REVIEW:
+        SubElement(photo, "Header", value="$note", size="5")
+    size = {"maxWidth": "100%", "maxHeight": "78vh"}
+    SubElement(photo, "Image", size, name="image", value="$image", zoom="true", zoomControl="true")
+    side = SubElement(view, "View", style="flex: 0 0 17em; max-height: 82vh; overflow-y: auto")
     choices = SubElement(
         side, "Choices", name="grade", toName="image", choice="single-radio", required="true"
     )
-    for number, name in enumerate(scale.classes):
-        hotkey = {"hotkey": HOTKEYS[number]} if number < len(HOTKEYS) else {}
-        SubElement(choices, "Choice", hotkey, value=_literal(name))
-        if description := scale.description(number):
-            text = _literal(f"{name}: {description}")
+    # A grade that is a digit is its own key.
+    digits = all(len(name) == 1 and name.isdecimal() for name in scale.choices)
+    keys = dict(zip(scale.choices, scale.choices if digits else HOTKEYS, strict=False))
+    for name in scale.choices:
+        SubElement(
+            choices, "Choice", {"hotkey": keys[name]} if name in keys else {}, value=_literal(name)
+        )
+    SubElement(choices, "Choice", value=CANNOT_GRADE, hotkey="x" if digits else "0")
+    if queue == REVIEW:
+        SubElement(side, "HyperText", name="heat", value="$heat", inline="true")
+    descriptions = {scale.spelling(name): text for name, text in scale.descriptions.items()}
+    references = {scale.spelling(name): file for name, file in scale.references.items()}
+    for number, name in enumerate(scale.names):
+        if name in descriptions or name in references:
+            text = _literal(f"{name}: {descriptions.get(name, '')}")
             SubElement(side, "Header", value=text, size="6", style="font-weight: normal")
-    SubElement(choices, "Choice", value=CANNOT_GRADE, hotkey="0")
+        if name in references:
+            if not (image := picture(project.folder / references[name], REFERENCE_SIDE)):
+                raise WorkbenchError(
+                    f"The reference photo {references[name]} cannot be read. Correct workbench.toml."
+                )
+            SubElement(
+                side,
+                "HyperText",
+                name=f"reference{number}",
+                value=inline(as_data_uri(image)),
+                inline="true",
+            )
     return tostring(view, encoding="unicode")
 
 
-def read_annotation(annotation: dict[str, Any], scale: Scale) -> tuple[Kind, str | None]:
-    """The server accepts empty, unknown and multiple choices; those are logged as invalid."""
-    if annotation.get("was_cancelled"):
-        return "skip", None
-    chosen = [
-        str(choice)
-        for part in annotation.get("result") or []
-        if part.get("from_name") == "grade"
-        for choice in part.get("value", {}).get("choices") or []
-    ]
-    if len(chosen) == 1 and plain(chosen[0]) == CANNOT_GRADE:
-        return "cannot grade", None
-    if len(chosen) == 1 and (number := scale.number(chosen[0])) is not None:
-        return "grade", scale.classes[number]
-    return "invalid", ", ".join(chosen)
+def inline(data_uri: str) -> str:
+    return f"<img src='{data_uri}' style='max-width: 100%'>"
 
 
 def _literal(text: str) -> str:

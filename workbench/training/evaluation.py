@@ -1,17 +1,19 @@
 """`evaluate` and the budget curve: models scored on today's audit photos."""
 
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from active_learning import metrics
+from active_learning.arrays import Bools, Floats, Ints
+from active_learning.decision import decide
 from active_learning.metrics import Estimate
 from workbench.labels.answers import Labels
 from workbench.photos.catalogue import Photo, all_photos
 from workbench.photos.grouping import numbered
 from workbench.project.folder import Project
-from workbench.training.model import load_model
+from workbench.training.model import Model, load_model
 from workbench.training.versions import NETWORK, Version, version, versions
 
 MIN_GROUPS = 10
@@ -22,7 +24,9 @@ class ClassScore:
     name: str
     photos: int
     sensitivity: Estimate | None
-    """None for a class with no audit photo."""
+    """Each is None where no photo counts towards it."""
+    specificity: Estimate | None
+    precision: Estimate | None
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Evaluation:
     """Why there are no figures, when there are none."""
     accuracy: Estimate | None = None
     macro_f1: Estimate | None = None
+    macro_recall: Estimate | None = None
+    kappa: Estimate | None = None
     missed: Estimate | None = None
     """Infested plants called healthy; on a scale with no healthy class, plants graded too low."""
     classes: list[ClassScore] = field(default_factory=list)
@@ -63,43 +69,83 @@ def budget_curve(project: Project) -> list[Evaluation]:
     return [_evaluate(project, v, labels, photos) for v in versions(project) if v.kind != NETWORK]
 
 
+@dataclass(frozen=True)
+class Scored:
+    """A model's answers for some labelled photos, in today's classes."""
+
+    photos: list[Photo]
+    truth: Ints
+    called: Ints
+    probabilities: Floats
+
+    @classmethod
+    def of(
+        cls,
+        project: Project,
+        model: Model,
+        shares: dict[str, Floats],
+        labels: Labels,
+        photos: list[Photo],
+    ) -> "Scored":
+        today = [project.scale.number(name) for name in model.classes]
+        photos = [photo for photo in photos if photo.id in shares and None not in today]
+        rows = np.array([shares[photo.id] for photo in photos]).reshape(-1, len(today))
+        merge = np.eye(len(project.scale.classes))[[number or 0 for number in today]]
+        truth = np.array([labels.of[photo.id] for photo in photos], dtype=int)
+        return cls(
+            photos, truth, merge.argmax(axis=1)[decide(rows, model.classifier.rule)], rows @ merge
+        )
+
+    @cached_property
+    def groups(self) -> Ints:
+        return numbered(photo.group_id for photo in self.photos)
+
+    def estimate(self, metric: metrics.Metric) -> Estimate:
+        return metrics.estimate(
+            metric, self.truth, self.called, self.groups, self.probabilities.shape[1]
+        )
+
+
 def _evaluate(project: Project, which: Version, labels: Labels, photos: list[Photo]) -> Evaluation:
     model, scale = load_model(project, which.id), project.scale
-    shares = model.probabilities(project, photos)
-    photos = [photo for photo in photos if photo.id in shares]
-    groups = numbered(photo.group_id for photo in photos)
-    result = partial(Evaluation, which, len(photos), len(set(groups)))
-    today = [scale.number(name) for name in model.classes]
-    if None in today:
+    scored = Scored.of(project, model, model.probabilities(project, photos), labels, photos)
+    groups = len(set(scored.groups))
+    result = partial(Evaluation, which, len(scored.photos), groups)
+    if any(scale.number(name) is None for name in model.classes):
         return result("The classes have changed since this model. Run `workbench train`.")
     if not project.settings.audit and not photos:
         return result("This project holds no photos out, so accuracy cannot be measured.")
-    if len(set(groups)) < MIN_GROUPS:
+    if groups < MIN_GROUPS:
         return result(
-            f"Too few audit photos for a figure: {len(photos)} are graded, from {len(set(groups))} "
+            f"Too few audit photos for a figure: {len(scored.photos)} are graded, from {groups} "
             f"groups, and it takes {MIN_GROUPS} groups. Each batch from `workbench pick` adds some."
         )
-    truth = np.array([labels.of[photo.id] for photo in photos])
-    called = np.array(today)[model.decide([shares[photo.id] for photo in photos])]
     count = len(scale.classes)
-    estimate = partial(metrics.estimate, truth=truth, called=called, groups=groups, classes=count)
-    matrix = metrics.confusion(truth, called, count).astype(int)
-    true_class, called_class = np.indices(matrix.shape)
+    matrix = metrics.confusion(scored.truth, scored.called, count).astype(int)
+    truth, called = np.indices(matrix.shape)
+
+    def share(cells: Bools, among: Bools) -> Estimate | None:
+        return scored.estimate(metrics.share_of(cells, among)) if matrix[among].any() else None
+
     classes = [
         ClassScore(
             name,
             int(matrix[number].sum()),
-            estimate(metrics.share_of(called_class == number, true_class == number))
-            if number in truth
-            else None,
+            sensitivity=share(called == number, truth == number),
+            specificity=share(called != number, truth != number),
+            precision=share(truth == number, called == number),
         )
         for number, name in enumerate(scale.classes)
     ]
-    can_miss = (scale.healthy or scale.ordered) and (truth != (scale.healthy_number or 0)).any()
+    can_miss = scale.can_miss and (scored.truth != (scale.healthy_number or 0)).any()
     return result(
-        accuracy=estimate(metrics.accuracy),
-        macro_f1=estimate(metrics.macro_f1),
-        missed=estimate(metrics.missed(count, scale.healthy_number)) if can_miss else None,
+        accuracy=scored.estimate(metrics.accuracy),
+        macro_f1=scored.estimate(metrics.macro_f1),
+        macro_recall=scored.estimate(metrics.macro_recall),
+        kappa=scored.estimate(metrics.kappa(count, scale.ordered))
+        if len(set(scored.truth)) > 1
+        else None,
+        missed=scored.estimate(metrics.missed(count, scale.healthy_number)) if can_miss else None,
         classes=classes,
         confusion=matrix.tolist(),
     )

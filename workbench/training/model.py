@@ -10,15 +10,16 @@ from safetensors.numpy import load_file, save
 from scipy.special import softmax
 
 from active_learning.arrays import Floats, Ints
-from active_learning.decision import decide
+from active_learning.decision import decide, with_miss_cost
 from active_learning.forecast import Forecast
 from active_learning.head import Classifier
+from active_learning.metrics import miss_cells
 from workbench.backbones.features import features_of
 from workbench.backbones.spec import Encoder, input_size
 from workbench.labels.answers import Labels
 from workbench.photos.catalogue import Photo, all_photos
 from workbench.project.folder import Project, now, write_whole
-from workbench.training.versions import version
+from workbench.training.versions import miss_cost, version
 
 
 @dataclass(frozen=True)
@@ -107,17 +108,33 @@ def save_model(
     )
 
 
-def load_model(project: Project, number: int | None = None) -> Model:
-    """The numbered model, or the one in use."""
+def load_model(project: Project, number: int | None = None, cost: float | None = None) -> Model:
+    """The numbered model or the one in use, at the given or the project's cost of a miss."""
     query = "SELECT * FROM models WHERE id = ?"
     row = project.db.execute(query, [version(project, number).id]).fetchone()
     arrays = load_file(project.folder / "models" / row["file"])
-    return Model(
+    model = Model(
         json.loads(row["classes"]),
         Encoder.from_json(row["encoder"]),
         Classifier(arrays["weights"], arrays["bias"], arrays["rule"]),
         dict(zip(arrays["photos"].tobytes().decode().split(), arrays["held_out"], strict=True)),
     )
+    return costed(project, model, miss_cost(project) if cost is None else cost)
+
+
+def costed(project: Project, model: Model, cost: float) -> Model:
+    """The model, with a rule that counts a missed infestation as `cost` ordinary errors."""
+    scale = project.scale
+    if not scale.can_miss:
+        return model
+    today = [scale.number(name) for name in model.classes]
+    healthy = (
+        today.index(scale.healthy_number)
+        if scale.healthy and scale.healthy_number in today
+        else None
+    )
+    rule = with_miss_cost(model.classifier.rule, miss_cells(len(today), healthy), cost)
+    return replace(model, classifier=replace(model.classifier, rule=rule))
 
 
 def adopted_network(project: Project) -> Model | None:

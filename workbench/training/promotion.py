@@ -7,8 +7,9 @@ from workbench.labels.answers import Labels
 from workbench.photos.catalogue import training_photos
 from workbench.photos.grouping import numbered
 from workbench.project.folder import Project
-from workbench.training.model import Model, load_model
+from workbench.training.model import Model, costed, load_model
 from workbench.training.quick import SIDE_BY_SIDE
+from workbench.training.versions import miss_cost
 from workbench.wording import points
 
 
@@ -19,7 +20,7 @@ def judge(project: Project, challenger: Model, labels: Labels) -> tuple[bool, st
         return False, "Not promoted: the labels show only one class so far."
     if not project.recall("model"):
         return True, "Promoted: it is the first model."
-    incumbent = load_model(project)
+    incumbent, challenger = load_model(project), costed(project, challenger, miss_cost(project))
     if incumbent.classes != challenger.classes:
         return True, "Promoted: the classes have changed."
     old, new = (model.unseen_probabilities(project, labels) for model in (incumbent, challenger))
@@ -36,7 +37,7 @@ def judge(project: Project, challenger: Model, labels: Labels) -> tuple[bool, st
     )
     f1 = metrics.difference(metrics.macro_f1, *compared)
     worse, figures = f1.high < -margin, f"macro-F1 {points(f1)}"
-    if scale.healthy or scale.ordered:
+    if scale.can_miss:
         missed = metrics.difference(metrics.missed(classes, scale.healthy_number), *compared)
         worse |= missed.low > margin
         figures += (

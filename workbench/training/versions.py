@@ -7,6 +7,7 @@ from typing import Any
 from workbench.errors import WorkbenchError
 from workbench.project.folder import Project
 
+MAX_MISS_COST = 100
 NETWORK = "network"
 """The kind of a fine-tuned network on its own, which is a part of models and not a round's."""
 
@@ -50,3 +51,21 @@ def use_model(project: Project, number: int) -> Version:
     """Makes `predict` and `export` use a model; this is how to roll back."""
     project.remember("model", version(project, number).id)
     return version(project)
+
+
+def miss_cost(project: Project) -> float:
+    return float(project.recall("miss cost") or 1)
+
+
+def set_miss_cost(project: Project, cost: float) -> None:
+    """How many ordinary errors a missed infestation is worth, to `predict` and `export`."""
+    if not project.scale.can_miss:
+        raise WorkbenchError("Name the scale's `healthy` class in workbench.toml first.")
+    if not 1 <= cost <= MAX_MISS_COST:
+        raise WorkbenchError(f"The cost must be from 1 to {MAX_MISS_COST}; got {cost}.")
+    project.remember("miss cost", cost)
+
+
+def bundle_name(project: Project, number: int, target: str) -> str:
+    cost = miss_cost(project)
+    return f"model-{number}-{target}" + (f"-cost-{cost:g}" if cost != 1 else "")

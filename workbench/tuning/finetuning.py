@@ -114,7 +114,7 @@ def distil(
 ) -> Version | None:
     """Teaches one small network what the model in use knows, and puts it into use."""
     deadline = time.monotonic() + 60 * (minutes or MINUTES)
-    teacher, source = load_model(project), version(project).id
+    teacher, source = load_model(project, cost=1), version(project).id
     if teacher.classes != project.scale.classes:
         raise WorkbenchError("The classes have changed since this model. Run `workbench train`.")
     shape = input_size(project, size or min(project.scale.size, SMALL_SIZE))

@@ -1,0 +1,57 @@
+"""Grad-CAM galleries by class, confidence and error."""
+
+import streamlit as st
+
+from workbench.dashboard.widgets import gallery
+from workbench.labels.answers import Labels
+from workbench.photos.catalogue import all_photos
+from workbench.project.folder import Project
+from workbench.reporting.model import NO_MODEL
+from workbench.training.heat import heat_maps
+from workbench.training.model import load_model
+
+SHOWN = 12
+SUREST, LEAST_SURE, MISTAKES = "Surest", "Least sure", "Mistakes"
+
+
+def heat_page(project: Project) -> None:
+    if (
+        not project.recall("model")
+        or (model := load_model(project)).classes != project.scale.classes
+    ):
+        st.info(NO_MODEL)
+        return
+    left, right = st.columns(2)
+    wanted = left.selectbox(
+        "The model says",
+        range(len(model.classes)),
+        len(model.classes) - 1,
+        model.classes.__getitem__,
+    )
+    kind = right.radio("Show", [SUREST, LEAST_SURE, MISTAKES], horizontal=True)
+    photos, labels = all_photos(project), Labels(project)
+    # An audit photo that still waits must not be seen beside the model's answer.
+    photos = [photo for photo in photos if not photo.audit or photo.id in labels.of]
+    shares = model.probabilities(project, photos) | model.unseen_probabilities(project, labels)
+    called = dict(zip(shares, model.decide(list(shares.values())), strict=True))
+    found = [
+        p
+        for p in photos
+        if called.get(p.id) == wanted
+        and (kind != MISTAKES or labels.of.get(p.id, wanted) != wanted)
+    ]
+    found = sorted(found, key=lambda photo: shares[photo.id][wanted], reverse=kind != LEAST_SURE)[
+        :SHOWN
+    ]
+    if not found:
+        st.info("There are no such photos. Try another class.")
+        return
+    st.caption(
+        "Pink marks where the model sees that class. If it marks the background, do not trust the model on other backgrounds."
+    )
+    notes = {
+        p.id: f"{shares[p.id][wanted]:.0%} sure"
+        + (f"; graded {model.classes[labels.of[p.id]]}" if p.id in labels.of else "")
+        for p in found
+    }
+    gallery(project, found, notes, heat_maps(project, model, found, wanted))

@@ -1,0 +1,66 @@
+"""Pieces that several pages use."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from ipaddress import ip_address
+
+import streamlit as st
+
+from active_learning.arrays import Floats
+from workbench.photos.catalogue import Photo
+from workbench.photos.pictures import as_jpeg, picture, with_heat
+from workbench.project.folder import Project
+from workbench.reporting.figures import Figure
+from workbench.reporting.records import file_name
+
+THUMBNAIL_SIDE, PER_ROW = 400, 4
+READ_ONLY = "This dashboard is open to other computers, so it changes nothing."
+
+
+def may_write() -> bool:
+    """Only a dashboard that is bound to loopback may change the project."""
+    address = st.get_option("server.address") or "0.0.0.0"
+    try:
+        return ip_address(address).is_loopback
+    except ValueError:
+        return bool(address == "localhost")
+
+
+def show(figures: Iterable[Figure]) -> None:
+    for figure in figures:
+        st.subheader(figure.title, anchor=False)
+        if figure.table is None:
+            st.info(figure.caption)
+            continue
+        if figure.chart is None:
+            st.dataframe(figure.table, hide_index=True)
+        else:
+            st.altair_chart(figure.chart, width="stretch")
+        st.caption(figure.caption)
+        download(figure)
+
+
+def download(figure: Figure) -> None:
+    st.download_button(
+        "Download as CSV",
+        figure.as_csv(),
+        f"{figure.title}.csv",
+        "text/csv",
+        key=figure.title,
+        on_click="ignore",
+    )
+
+
+def gallery(
+    project: Project,
+    photos: Sequence[Photo],
+    notes: Mapping[str, str],
+    heat: Mapping[str, Floats] | None = None,
+) -> None:
+    for start in range(0, len(photos), PER_ROW):
+        for photo, column in zip(photos[start:], st.columns(PER_ROW), strict=False):
+            if image := picture(photo.file(project), THUMBNAIL_SIDE):
+                column.image(
+                    as_jpeg(with_heat(image, heat[photo.id]) if heat else image), width="stretch"
+                )
+            # `text`, because captions are Markdown and these are the user's words.
+            column.text(f"{file_name(photo)}\n{notes.get(photo.id, '')}")

@@ -1,0 +1,1 @@
+"""What the dashboard and the report show, written once: a section is a list of figures."""

@@ -1,0 +1,99 @@
+"""`report`: one HTML file that needs nothing else, for a paper or a funder."""
+
+import base64
+import html
+from importlib.metadata import version
+from pathlib import Path
+
+import vl_convert
+
+import workbench
+from workbench.backbones.features import features_of
+from workbench.backbones.spec import stock_encoder
+from workbench.labels.answers import Labels
+from workbench.photos.catalogue import all_photos
+from workbench.project.folder import Project, now, write_whole
+from workbench.reporting import budget, model, records, severity
+from workbench.reporting.figures import Figure
+from workbench.training.model import load_model
+from workbench.training.versions import miss_cost
+
+STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #222; max-width: 52em; margin: 2em auto; padding: 0 1em }
+h2 { border-bottom: 1px solid #ccc; margin-top: 2em } img { max-width: 100% } section { break-inside: avoid }
+table { border-collapse: collapse } td, th { padding: .2em .8em; text-align: left; border-bottom: 1px solid #eee }
+section p { color: #555; font-size: .92em }
+"""
+
+
+def report(project: Project, out: str | Path | None = None) -> Path:
+    if photos := all_photos(project):
+        features_of(project, stock_encoder(project), photos)  # The dashboard's map reads these.
+    sections = {
+        "Budget": budget.figures(project),
+        "The model": model.figures(project),
+        "Severity": severity.figures(project),
+        "Raters": records.raters(project),
+        "History": records.models(project),
+    }
+    title = html.escape(f"Pest severity: {project.folder.name}")
+    parts = [
+        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>',
+        f"<style>{STYLE}</style><h1>{title}</h1>",
+        f"<p>Made on {now()[:10]} with Severity Workbench {version('severity-workbench')}.</p>",
+        "<h2>Methods</h2>",
+        *(f"<p>{html.escape(paragraph)}</p>" for paragraph in _methods(project)),
+    ]
+    for heading, figures in sections.items():
+        parts += [f"<h2>{heading}</h2>", *map(_as_html, figures)]
+    path = Path(out) if out else project.folder / "reports" / "report.html"
+    write_whole(path, "\n".join(parts).encode())
+    return path
+
+
+def _as_html(figure: Figure) -> str:
+    body = link = ""
+    if figure.table is not None:
+        link = f' <a download="{figure.title}.csv" href="{_data_uri("text/csv", figure.as_csv())}">CSV</a>'
+        body = figure.table.to_html(index=False, border=0)
+    if figure.chart is not None:
+        drawing = vl_convert.vegalite_to_svg(
+            figure.chart.properties(width=560).to_json(), allowed_base_urls=[]
+        )
+        body = f'<img alt="{figure.title}" src="{_data_uri("image/svg+xml", drawing.encode())}">'
+    caption = html.escape(figure.caption.replace("`", ""))
+    return f"<section><h3>{figure.title}</h3>{body}<p>{caption}{link}</p></section>"
+
+
+def _data_uri(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _methods(project: Project) -> list[str]:
+    status, scale, photos = workbench.status(project), project.scale, all_photos(project)
+    unnamed = sum(photo.plant is None for photo in photos)
+    paragraphs = [
+        *["This is a demonstration: known labels stood in for the expert."]
+        * bool(project.recall("demo")),
+        f"The project has {status.photos} photos in {status.groups} groups; a group is a plant, a "
+        f"burst or a set of near-duplicates. {status.labelled} photos have a label, from "
+        f"{status.spent} grades and {budget.expert_hours(Labels(project)):.1f} recorded hours. The "
+        f"classes are{', in rising severity,' * scale.ordered} {', '.join(scale.classes)}."
+        + f" {unnamed} photos have no plant id, so repeat shots of a plant may flatter the figures."
+        * bool(unnamed),
+        f"Groups were held out at random with probability {project.settings.audit:g} (seed "
+        f"{project.settings.seed}). They took no part in training or in any choice of model. "
+        "Accuracy comes from held-out photos that were drawn at random and graded without sight of "
+        "the model, or from all of them where the whole set was labelled. Intervals are 95%, from "
+        "a Bayesian bootstrap of groups that allows for one further group at each end.",
+    ]
+    if status.model:
+        encoder = load_model(project).encoder
+        paragraphs.append(
+            f"Model {status.model.id} ({status.model.kind}) is a calibrated linear head on "
+            f"{', '.join(branch.name for branch in encoder.branches)} features of whole photos at "
+            f"{encoder.width} x {encoder.height} pixels, fitted on {status.model.labels} labels. Its "
+            "decision rule maximises the expected macro-F1, with a missed infestation counted as "
+            f"{miss_cost(project):g} times an ordinary error."
+        )
+    return paragraphs
