@@ -48,6 +48,11 @@ def share_of(cells: Bools, among: Bools) -> Metric:
     return lambda matrix: _ratio(matrix[..., cells & among].sum(-1), matrix[..., among].sum(-1))
 
 
+def rate_of(errors: Bools) -> Metric:
+    """The metric: such errors, out of the photos whose true class can suffer one."""
+    return share_of(errors, np.broadcast_to(errors.any(axis=1, keepdims=True), errors.shape))
+
+
 def miss_cells(classes: int, healthy: int | None) -> Bools:
     """Infested plants called healthy or, without a healthy class, plants graded too low."""
     truth, called = np.indices((classes, classes))
@@ -56,8 +61,7 @@ def miss_cells(classes: int, healthy: int | None) -> Bools:
 
 
 def missed(classes: int, healthy: int | None) -> Metric:
-    cells = miss_cells(classes, healthy)
-    return share_of(cells, np.broadcast_to(cells.any(axis=1)[:, None], cells.shape))
+    return rate_of(miss_cells(classes, healthy))
 
 
 def macro_recall(matrix: Floats) -> Floats:

@@ -13,14 +13,15 @@ from active_learning.metrics import macro_f1
 from benchmarks.data import Task, give_labels, pool_project, remembered, task
 from benchmarks.finetuning import curve_of, test_predictions
 from benchmarks.report import table
+from swav import Recipe
 from workbench.backbones.features import features_of
 from workbench.backbones.spec import Branch, stock_encoder
-from workbench.training.model import load_model
 from workbench.training.versions import NETWORK
 from workbench.wording import points
 
 SEEDS, DRAWS, LABELS = 3, 10, 100
-MINUTES = float(os.environ.get("PRETRAIN_MINUTES", 1.5))
+RECIPE = Recipe(epochs=int(os.environ.get("PRETRAIN_EPOCHS", 8)))
+MINUTES = 30
 SETS = ["coffee", "tea", "strawberry"]
 
 
@@ -53,7 +54,7 @@ def from_published(name: str, seed: int) -> dict[str, Any]:
     project = labelled_project(data, "pretrain", seed)
     workbench.train(project)
     before = test_predictions(project, data)
-    workbench.pretrain(project, MINUTES)
+    workbench.pretrain(project, MINUTES, recipe=RECIPE)
     workbench.train(project)
     branch = newest_branch(project)
     return {
@@ -68,11 +69,10 @@ def from_published(name: str, seed: int) -> dict[str, Any]:
 def from_scratch(seed: int) -> dict[str, Any]:
     data = task("coffee")
     project = labelled_project(data, "scratch", seed)
-    workbench.pretrain(project, MINUTES, from_scratch=True)
+    workbench.pretrain(project, MINUTES, from_scratch=True, recipe=RECIPE)
     swav = head_on(project, data, newest_branch(project), seed)
-    workbench.finetune(project, MINUTES, from_scratch=True, teach=False)
+    workbench.finetune(project, MINUTES, size=224, from_scratch=True, teach=False)
     (network,) = (one.id for one in workbench.versions(project) if one.kind == NETWORK)
-    assert len(load_model(project, network).encoder.branches) == 1
     workbench.use_model(project, network)
     return {"swav": swav, "supervised": [test_predictions(project, data)] * DRAWS}
 

@@ -27,7 +27,7 @@ def call(capsys, *arguments):
     return stopped.value.code, *capsys.readouterr()
 
 
-@pytest.mark.parametrize(("words", "command"), commands(), ids=lambda value: str(value)[:20])
+@pytest.mark.parametrize(("words", "command"), list(commands()), ids=lambda value: str(value)[:20])
 def test_each_command_has_an_example_and_is_in_the_reference(capsys, words, command):
     assert "Example: workbench" in call(capsys, *words, "--help")[1]
     (row,) = re.findall(

@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -50,8 +51,8 @@ def test_every_page_full_and_both_controls(full, page):
     with server.dashboard_server(full) as (address, _):
         for title in PAGES:
             visit(page, address, title)
-            page.locator(
-                "[data-testid=stVegaLiteChart], [data-testid=stDataFrame], [data-testid=stImage], [data-testid=stAlert]"
+            page.get_by_test_id(
+                re.compile("st(VegaLiteChart|DataFrame|Image|Alert)$")
             ).first.wait_for()
             assert "cannot be shown" not in page.inner_text("body")
         visit(page, address, "Severity")

@@ -1,6 +1,7 @@
 """Several raters on a real Label Studio server."""
 
 import json
+import shutil
 
 import httpx
 import numpy as np
@@ -94,8 +95,6 @@ def test_the_servers_own_export_imports_once(project, server, tmp_path):
 
 
 def test_share_serves_other_addresses_but_keeps_the_dashboard_home(server, tmp_path):
-    import shutil
-
     project = small_project(tmp_path)
     for name in ("label-studio", "secrets.json"):  # A used database starts much faster.
         (shutil.copytree if name == "label-studio" else shutil.copy)(

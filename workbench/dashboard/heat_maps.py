@@ -47,7 +47,8 @@ def heat_page(project: Project) -> None:
         st.info("There are no such photos. Try another class.")
         return
     st.caption(
-        "Pink marks where the model sees that class. If it marks the background, do not trust the model on other backgrounds."
+        "Pink marks where the model sees that class. If it marks the "
+        "background, do not trust the model on other backgrounds."
     )
     notes = {
         p.id: f"{shares[p.id][wanted]:.0%} sure"

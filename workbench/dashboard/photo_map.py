@@ -66,7 +66,8 @@ def map_page(project: Project) -> None:
         on_select="rerun",
     )
     st.caption(
-        f"{len(table):,} of {len(everyone):,} photos; alike ones lie together, and grey ones have no grade. Click one."
+        f"{len(table):,} of {len(everyone):,} photos; alike ones lie together, "
+        "and grey ones have no grade. Click one."
     )
     download(Figure("Map", "", table))
 

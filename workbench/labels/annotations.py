@@ -79,9 +79,8 @@ def read_export(project: Project, path: Path) -> tuple[list[Answer], list[str], 
         for annotation in graded[number].annotations:
             answers.append(annotation.as_answer(photo_id, project.scale, path.name, {}))
             if answers[-1].kind == "invalid" and answers[-1].label:
-                problems.append(
-                    f"row {number}: {answers[-1].label!r} is not one of {', '.join(project.scale.names)}"
-                )
+                known = ", ".join(project.scale.names)
+                problems.append(f"row {number}: {answers[-1].label!r} is not one of {known}")
     return answers, problems, unmatched
 
 

@@ -84,7 +84,8 @@ def pick_similar(project: Project, photo_id: str, count: int = 10) -> Batch:
     with project.lock("pick"):
         taken = Labels(project).answered | {row["photo_id"] for row in offered(project)}
         alike = similar(project, photo_id, SIMILAR_WITHIN)
-        twins, picked = {p.twin for p in all_photos(project) if p.id in {*taken, photo_id}}, []
+        twins = {p.twin for p in all_photos(project) if p.id in taken or p.id == photo_id}
+        picked: list[Picked] = []
         for photo in alike:
             if (
                 len(picked) < count

@@ -19,9 +19,12 @@ from workbench.training.model import load_model
 from workbench.training.versions import miss_cost
 
 STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #222; max-width: 52em; margin: 2em auto; padding: 0 1em }
-h2 { border-bottom: 1px solid #ccc; margin-top: 2em } img { max-width: 100% } section { break-inside: avoid }
-table { border-collapse: collapse } td, th { padding: .2em .8em; text-align: left; border-bottom: 1px solid #eee }
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 52em; margin: 2em auto; padding: 0 1em }
+h2 { border-bottom: 1px solid #ccc; margin-top: 2em }
+img { max-width: 100% }
+table { border-collapse: collapse }
+td, th { padding: .2em .8em; text-align: left; border-bottom: 1px solid #eee }
+section { break-inside: avoid }
 section p { color: #555; font-size: .92em }
 """
 
@@ -54,7 +57,8 @@ def report(project: Project, out: str | Path | None = None) -> Path:
 def _as_html(figure: Figure) -> str:
     body = link = ""
     if figure.table is not None:
-        link = f' <a download="{figure.title}.csv" href="{_data_uri("text/csv", figure.as_csv())}">CSV</a>'
+        data = _data_uri("text/csv", figure.as_csv())
+        link = f' <a download="{figure.title}.csv" href="{data}">CSV</a>'
         body = figure.table.to_html(index=False, border=0)
     if figure.chart is not None:
         drawing = vl_convert.vegalite_to_svg(
@@ -92,7 +96,8 @@ def _methods(project: Project) -> list[str]:
         paragraphs.append(
             f"Model {status.model.id} ({status.model.kind}) is a calibrated linear head on "
             f"{', '.join(branch.name for branch in encoder.branches)} features of whole photos at "
-            f"{encoder.width} x {encoder.height} pixels, fitted on {status.model.labels} labels. Its "
+            f"{encoder.width} x {encoder.height} pixels, fitted on "
+            f"{status.model.labels} labels. Its "
             "decision rule maximises the expected macro-F1, with a missed infestation counted as "
             f"{miss_cost(project):g} times an ordinary error."
         )

@@ -139,7 +139,10 @@ def _calibration(scored: Scored) -> Figure:
         alt.Y("Right:Q", axis=SHARE, title="Right")
     )
     chart = points + base.mark_rule().encode(y="Low:Q", y2="High:Q") + diagonal()
-    caption = "Near the dashed line, a confidence of 80% means right four times in five. Bars are 95% intervals."
+    caption = (
+        "Near the dashed line, a confidence of 80% means right four times in "
+        "five. Bars are 95% intervals."
+    )
     return Figure("Can its confidence be trusted?", caption, table, chart.properties(height=340))
 
 
@@ -155,21 +158,12 @@ def miss_costs(project: Project) -> Figure:
         if len(scored.photos) < SIDE_BY_SIDE:
             return Figure(
                 title,
-                f"This needs {SIDE_BY_SIDE} held-out labels. Grade more, then run `workbench train`.",
+                f"This needs {SIDE_BY_SIDE} held-out labels. Grade more, then run "
+                "`workbench train`.",
             )
         missed = metrics.miss_cells(len(scale.classes), scale.healthy_number)
-        alarms = metrics.share_of(
-            missed.T, np.broadcast_to(missed.any(axis=0)[:, None], missed.shape)
-        )
-        rows.append(
-            {
-                "Cost": cost,
-                missed_name(scale): percent(
-                    scored.estimate(metrics.missed(len(scale.classes), scale.healthy_number))
-                ),
-                "False alarms": percent(scored.estimate(alarms)),
-            }
-        )
+        misses, alarms = (percent(scored.estimate(metrics.rate_of(c))) for c in (missed, missed.T))
+        rows.append({"Cost": cost, missed_name(scale): misses, "False alarms": alarms})
     caption = (
         f"On {len(scored.photos)} training labels, each predicted without its own group. Picked "
         "photos are harder than the rest, so compare the rows and do not quote them."

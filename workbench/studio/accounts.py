@@ -57,6 +57,7 @@ def _sign_up(studio: Studio, email: str) -> str:
         }
         if not visitor.post(address, data=form, headers={"Referer": address}).is_redirect:
             raise WorkbenchError(
-                f"Label Studio refused an account for {email}. Invite them from its Organization page."
+                f"Label Studio refused an account for {email}. Invite them from its "
+                "Organization page."
             )
     return password

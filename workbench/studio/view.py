@@ -44,7 +44,8 @@ def labelling_config(project: Project, queue: str) -> str:
         if name in references:
             if not (image := picture(project.folder / references[name], REFERENCE_SIDE)):
                 raise WorkbenchError(
-                    f"The reference photo {references[name]} cannot be read. Correct workbench.toml."
+                    f"The reference photo {references[name]} cannot be read. Correct "
+                    "workbench.toml."
                 )
             SubElement(
                 side,
