@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import workbench
-from tests.helpers import COMMAND, by_name, configure, grade_a_batch, label
+from tests.helpers import COMMAND, by_name, configure, eventually, grade_a_batch, label
 from workbench.demo.leaves import draw_set
 from workbench.jobs import passes
 from workbench.jobs.budget import allowance
@@ -127,3 +127,16 @@ def test_a_spent_budget_is_said(project):
 def test_cron_weekdays_count_as_in_cron(days, weekday):
     saturday = datetime(2027, 1, 2, 12, tzinfo=UTC)
     assert f"{cron_trigger(f'0 2 * * {days}').get_next_fire_time(None, saturday):%a}" == weekday
+
+
+def test_services_end_when_their_parent_is_killed(tmp_path):
+    script = """
+import os, sys, time
+from workbench.jobs.services import child
+with child(["sh", "-c", "trap 'touch ended' TERM; touch began; sleep 60 & wait"]):
+    while not os.path.exists("began"):
+        time.sleep(0.05)
+    os.kill(os.getpid(), 9)
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -9
+    assert eventually((tmp_path / "ended").exists, 20)

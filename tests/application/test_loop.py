@@ -114,9 +114,11 @@ def test_an_unplugged_drive_loses_nothing(tmp_path, drawn):
     workbench.add(project, [drive])
     label(project, {f"leaf-000{n}.jpg": "mild" for n in range(9)})
     drive.rename(tmp_path / "away")
-    assert "cannot be reached" in workbench.run(project).failed[0]
+    assert "Connect their drive" in workbench.run(project).failed[0]
     assert workbench.pick(project, 5).photos == []
     assert (workbench.status(project).photos, workbench.status(project).labelled) == (30, 9)
+    assert workbench.add(project, [tmp_path / "away"]).added == 0
+    assert not workbench.run(project).failed
 
 
 def test_a_costly_miss_means_fewer_healthy_calls_in_predict_and_export(project, drawn, tmp_path):

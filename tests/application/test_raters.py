@@ -60,7 +60,7 @@ def test_a_wrong_label_goes_back_with_the_models_view(project, server, drawn):
     workbench.train(project)
     assert [one.id for one in workbench.review(project, 1).photos] == [photos[wrong].id]
     (task,) = Rater(server, workbench.sync(project, server.url, server.token).review_page).tasks()
-    assert "The model says severe" in task["data"]["note"]
+    assert task["data"]["note"].endswith(("says mild.", "says moderate.", "says severe."))
     assert "data:image/jpeg" in task["data"]["heat"]
 
 

@@ -18,7 +18,7 @@ from exporters.runtime import preprocess
 from workbench.backbones.cache import BranchCache
 from workbench.backbones.spec import Branch, Encoder
 from workbench.errors import WorkbenchError
-from workbench.photos.catalogue import Photo
+from workbench.photos.catalogue import Photo, out_of_reach
 from workbench.progress import bar
 from workbench.project.folder import Project
 
@@ -138,11 +138,3 @@ def features_of(project: Project, encoder: Encoder, photos: Sequence[Photo]) -> 
         for cache in caches:
             cache.reset()
         return gather()
-
-
-def out_of_reach(photos: Sequence[Photo]) -> WorkbenchError:
-    example = next((f", such as {photo.paths[0]}" for photo in photos if photo.paths), "")
-    return WorkbenchError(
-        f"{len(photos)} photos cannot be read{example}. Connect their drive or, if they were "
-        "moved, run `workbench add` on their new folder."
-    )

@@ -11,10 +11,10 @@ import numpy as np
 from exporters.runtime import engines
 from exporters.runtime.bundle import Refused, point_link
 from exporters.targets import TARGETS, ExportError
-from workbench.backbones.features import Pixels, decoded, out_of_reach
+from workbench.backbones.features import Pixels, decoded
 from workbench.errors import WorkbenchError
 from workbench.labels.answers import Labels
-from workbench.photos.catalogue import Photo, lot, training_photos
+from workbench.photos.catalogue import Photo, lot, out_of_reach, training_photos
 from workbench.progress import say
 from workbench.project.folder import Project
 from workbench.training.evaluation import evaluate

@@ -9,6 +9,7 @@ from workbench.delivery.publishing import publish
 from workbench.errors import WorkbenchError, listed
 from workbench.jobs.budget import allowance
 from workbench.labels.answers import Labels
+from workbench.photos.catalogue import all_photos, out_of_reach
 from workbench.photos.scanning import scan
 from workbench.picking.queue import offered, waiting
 from workbench.project.folder import Project, now
@@ -72,22 +73,26 @@ def passes(project: Project) -> list[Pass]:
 
 
 def _new_photos(project: Project) -> Iterator[str]:
-    away = []
-    for path, from_folders in project.db.execute("SELECT * FROM sources").fetchall():
-        folder = project.folder / path
-        if not folder.exists():
-            away.append(path)
-        elif scan(project, [folder], retry=False).changed or project.recall("regroup"):
+    sources = {
+        project.folder / path: flag for path, flag in project.db.execute("SELECT * FROM sources")
+    }
+    gone = {path for path in sources if not path.exists()}
+    for from_folders in (False, True):
+        paths = [
+            path for path, flag in sources.items() if flag == from_folders and path not in gone
+        ]
+        if paths and (scan(project, paths, retry=False).changed or project.recall("regroup")):
             from workbench.photos.novelty import unlike_the_labelled
 
-            added = workbench.add(project, [folder], labels_from_folders=bool(from_folders))
-            yield f"Added {added.added} photos from {path}; {len(added.unreadable)} are unreadable."
+            added = workbench.add(project, paths, labels_from_folders=from_folders)
+            yield f"Added {added.added} photos; {len(added.unreadable)} files are unreadable."
             if strange := unlike_the_labelled(project, set(added.ids)):
                 yield f"{len(strange)} new photos look unlike the labelled ones:{listed(strange)}"
-    if away:
-        raise WorkbenchError(
-            f"These cannot be reached; their photos and labels are kept:{listed(away)}"
-        )
+    # A folder that was moved and added again is no loss.
+    if gone and (
+        away := [photo for photo in all_photos(project) if photo.paths and not photo.file(project)]
+    ):
+        raise out_of_reach(away)
 
 
 def _sync(project: Project, url: str | None, token: str | None) -> Iterator[str]:

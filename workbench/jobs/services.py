@@ -16,6 +16,8 @@ from workbench.errors import WorkbenchError
 
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 600
+# Our end of the pipe closes when we die, whatever the cause.
+WATCHDOG = 'exec 3<&0; (read -r _ <&3; kill 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
 Process = subprocess.Popen[bytes]
 
 
@@ -29,8 +31,9 @@ def free_port(wanted: int | None, usual: int) -> int:
 
 @contextmanager
 def child(command: Sequence[str], **options: Any) -> Iterator[Process]:
-    """Its own children end with it."""
-    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, process_group=0, **options)
+    """Its own children end with it, and all of them end even if this process is killed."""
+    watched = ["sh", "-c", WATCHDOG, "sh", *command]
+    process = subprocess.Popen(watched, stdin=subprocess.PIPE, process_group=0, **options)
     try:
         yield process
     finally:

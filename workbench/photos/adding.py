@@ -50,11 +50,9 @@ def add(
         found = scan(project, paths)
         if not found.paths and not before:
             raise WorkbenchError(f"There are no photos in {', '.join(map(str, paths))}.")
-        for path in paths:
-            project.db.execute(
-                "REPLACE INTO sources VALUES (?, ?)",
-                [project.stored_path(path), labels_from_folders],
-            )
+        with project.transaction():
+            sources = [(project.stored_path(path), labels_from_folders) for path in paths]
+            project.db.executemany("REPLACE INTO sources VALUES (?, ?)", sources)
         if found.changed:
             _register(project, found.changed)
         notes = metadata.apply(project, details) if details else []

@@ -68,6 +68,14 @@ def training_photos(project: Project) -> list[Photo]:
     return photos
 
 
+def out_of_reach(photos: Sequence[Photo]) -> WorkbenchError:
+    example = next((f", such as {photo.paths[0]}" for photo in photos if photo.paths), "")
+    return WorkbenchError(
+        f"{len(photos)} photos cannot be read{example}. Connect their drive or, if they were "
+        "moved, run `workbench add` on their new folder. Their labels are kept."
+    )
+
+
 def flaws(photos: Sequence[Photo]) -> dict[str, str]:
     """Why a photo is hard to grade, by id. Blur is judged against the project's usual photo."""
     usual = statistics.median([photo.sharpness for photo in photos] or [0])

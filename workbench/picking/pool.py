@@ -7,9 +7,9 @@ import numpy as np
 from active_learning.arrays import Ints
 from active_learning.head import HeadOptions
 from active_learning.strategies import Pool
-from workbench.backbones.features import Embedded, features_of, out_of_reach
+from workbench.backbones.features import Embedded, features_of
 from workbench.backbones.spec import Encoder
-from workbench.photos.catalogue import flaws, training_photos
+from workbench.photos.catalogue import flaws, out_of_reach, training_photos
 from workbench.photos.grouping import numbered
 from workbench.project.folder import Project
 

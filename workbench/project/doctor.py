@@ -6,11 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from exporters.runtime.preprocess import UNREADABLE, open_photo
-from workbench.backbones.features import out_of_reach
 from workbench.errors import WorkbenchError
 from workbench.jobs.scheduler import cron_trigger
 from workbench.labels.answers import GRADING, Labels
-from workbench.photos.catalogue import all_photos
+from workbench.photos.catalogue import all_photos, out_of_reach
 from workbench.project.folder import Project
 from workbench.studio import access
 from workbench.studio.client import Queue, connected

@@ -8,11 +8,11 @@ from sklearn.model_selection import GroupKFold
 
 from active_learning.arrays import Floats
 from active_learning.decision import macro_f1_rule
-from workbench.backbones.features import decoded, out_of_reach
+from workbench.backbones.features import decoded
 from workbench.backbones.spec import Branch, input_size, working_encoder
 from workbench.errors import WorkbenchError
 from workbench.labels.answers import Labels
-from workbench.photos.catalogue import Photo, lot, training_photos
+from workbench.photos.catalogue import Photo, lot, out_of_reach, training_photos
 from workbench.project.folder import Project
 from workbench.training.inputs import training_inputs
 from workbench.training.model import averaged, load_model, save_model
