@@ -99,20 +99,31 @@ def _group_weights(groups: int) -> Floats:
 def estimate(metric: Metric, truth: Ints, called: Ints, groups: Ints, classes: int) -> Estimate:
     """A metric with an interval that stays honest when there are few photos or no errors.
 
-    Each end allows for one more group that falls in the least, or the most, favourable cell.
+    Each end allows for one more group that lowers, or raises, the metric as the others tend to.
     For accuracy on single photos that is the Clopper-Pearson interval.
     """
     observed = confusion(truth, called, classes)
-    draws = resampled(truth, called, groups, classes)
+    draws, value = resampled(truth, called, groups, classes), float(metric(observed))
     cells = np.flatnonzero(np.repeat(observed.sum(axis=1) > 0, classes))
-    units = np.eye(classes**2)[cells].reshape(-1, classes, classes)
-    effect = metric(observed + units)
+    effect = (
+        np.array(
+            [
+                metric(observed + np.bincount([c], None, classes**2).reshape(classes, -1))
+                for c in cells
+            ]
+        )
+        - value
+    )
     size = len(truth) / len(np.unique(groups))
     extra = size * np.random.default_rng(1).exponential(size=(DRAWS, 1, 1))
-    value = float(metric(observed))
-    low = np.quantile(metric(draws + extra * units[effect.argmin()]), 0.025)
-    high = np.quantile(metric(draws + extra * units[effect.argmax()]), 0.975)
-    return Estimate(value, min(value, float(low)), max(value, float(high)))
+
+    def end(chosen: Ints, quantile: float) -> float:
+        weights = observed.ravel()[chosen] + 1 / max(len(chosen), 1)
+        group = np.bincount(chosen, weights / weights.sum(), classes**2).reshape(classes, -1)
+        return float(np.quantile(metric(draws + extra * group), quantile))
+
+    low, high = end(cells[effect < -1e-12], 0.025), end(cells[effect > 1e-12], 0.975)
+    return Estimate(value, min(value, low), max(value, high))
 
 
 def difference(

@@ -17,9 +17,9 @@ from torch import nn
 
 from exporters import graph, precisions
 from exporters.card import model_card
-from exporters.runtime import onnx_backend, preprocess
-from exporters.runtime.bundle import FORMAT, INPUT, MANIFEST, Bundle, Infer, checksum
-from exporters.runtime.grading import BATCH, Array
+from exporters.runtime import preprocess
+from exporters.runtime.bundle import FORMAT, INPUT, MANIFEST, Bundle, checksum
+from exporters.runtime.grading import Array
 from exporters.targets import ExportError, Target
 
 SCRIPTS = ("predict", "build_engine", "benchmark", "update")
@@ -35,8 +35,6 @@ PREPROCESSING = (
     "anticlockwise, and resize all of it bicubically, with no crop (runtime/preprocess.py)."
 )
 SAME_AS_MODEL = 0.005
-MOST_ACCURACY_LOST = 0.01
-CALIBRATION_PHOTOS = 32
 
 
 @dataclass(frozen=True)
@@ -84,32 +82,22 @@ def _fill(folder: Path, contents: Contents, target: Target) -> None:
     full = graph.to_onnx(contents.module, size, target.opset, contents.heat_maps)
     graph.check_operators(full, target)
     onnx.save(full, folder / "model.onnx")
-    infer = onnx_backend.session(str(folder / "model.onnx"))
-    graphs, expected = {"fp32": "model.onnx"}, {"fp32": infer(references)}
+    graphs, expected = {"fp32": "model.onnx"}, {"fp32": precisions.probabilities(full, references)}
     _check_against_model(contents, references, expected["fp32"])
     notes = []
     if target.opset < 17:  # TensorRT 8.2 lowers the precision itself.
         graphs["fp16"], expected["fp16"] = graphs["fp32"], expected["fp32"]
     if lower := [name for name in target.precisions if name not in graphs]:
-        sample, rule = contents.sample(), np.array(contents.description["decision_rule"])
-        calibration = sample[:CALIBRATION_PHOTOS]
-        reference = _in_batches(infer, sample)
+        rule = np.array(contents.description["decision_rule"])
+        trial = precisions.Trial(full, contents.sample(), rule)
     for precision in lower:
-        reduced = (
-            precisions.to_fp16(full)
-            if precision == "fp16"
-            else precisions.to_int8(full, calibration)
-        )
-        graph.check_operators(reduced, target)
-        reduced_infer = onnx_backend.session(reduced.SerializeToString())
-        kept, note = _verdict(precision, reference, _in_batches(reduced_infer, sample), rule)
-        notes.append(note)
-        if kept:
-            graphs[precision], expected[precision] = (
-                f"model.{precision}.onnx",
-                reduced_infer(references),
-            )
-            onnx.save(reduced, folder / graphs[precision])
+        attempt = trial.attempt(precision)
+        notes.append(attempt.note)
+        if attempt.graph:
+            graph.check_operators(attempt.graph, target)
+            graphs[precision] = f"model.{precision}.onnx"
+            expected[precision] = precisions.probabilities(attempt.graph, references)
+            onnx.save(attempt.graph, folder / graphs[precision])
     source = Path(preprocess.__file__).parent
     shutil.copytree(source, folder / "runtime", ignore=shutil.ignore_patterns("__pycache__"))
     for name in SCRIPTS:
@@ -162,18 +150,3 @@ def _check_against_model(contents: Contents, pixels: Array, found: Array) -> Non
             f"The ONNX graph differs from the trained model by {gap:.4f}, so nothing was written. "
             "Choose another backbone."
         )
-
-
-def _in_batches(infer: Infer, pixels: Array) -> Array:
-    return np.concatenate([infer(pixels[at : at + BATCH]) for at in range(0, len(pixels), BATCH)])
-
-
-def _verdict(precision: str, full: Array, reduced: Array, rule: Array) -> tuple[bool, str]:
-    """Needs no labels: the full model's calibrated probabilities say what each change costs."""
-    before, after = ((shares @ rule).argmax(axis=1) for shares in (full, reduced))
-    rows = np.arange(len(full))
-    lost = np.abs(full[rows, before] - full[rows, after]).mean()
-    kept = bool(np.isfinite(reduced).all() and lost <= MOST_ACCURACY_LOST)
-    outcome = "" if kept else " It could cost more than a point of accuracy, so it is left out."
-    agreement = f"the FP32 label on {np.mean(before == after):.1%} of {len(full)} training photos"
-    return kept, f"{precision.upper()} gives {agreement}.{outcome}"

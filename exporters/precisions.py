@@ -1,70 +1,56 @@
-"""FP16 and INT8 versions of a graph. Only the backbones' layers lose precision.
+"""Tries each lower precision on the project's photos, and keeps those that stay accurate."""
 
-Pooling, colour histograms and the head stay in FP32: they cost little, and the head magnifies
-small differences between features.
-"""
-
-import copy
-import logging
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 import onnx
-from onnxruntime import quantization
-from onnxruntime.transformers.float16 import convert_float_to_float16
-from onnxruntime.transformers.onnx_model import OnnxModel
 
-from exporters.runtime.bundle import INPUT
+from exporters import fp16, int8
+from exporters.runtime import onnx_backend
 from exporters.runtime.grading import Array
 
-BACKBONE_SCOPES = ("/body/", "/blocks", "/patch_embed")
+CALIBRATION_PHOTOS = 32
+INT8_SHARES = (1.0, 0.7, 0.4)
+MOST_ACCURACY_LOST = 0.005
 
 
-def _in_backbone(node: onnx.NodeProto) -> bool:
-    return any(scope in node.name for scope in BACKBONE_SCOPES)
+@dataclass(frozen=True)
+class Attempt:
+    graph: onnx.ModelProto | None
+    note: str
 
 
-def to_fp16(graph: onnx.ModelProto) -> onnx.ModelProto:
-    kept = [node.name for node in graph.graph.node if not _in_backbone(node)]
-    half = convert_float_to_float16(copy.deepcopy(graph), keep_io_types=True, node_block_list=kept)
-    OnnxModel(half).topological_sort()
-    return half  # type: ignore[no-any-return]
+def probabilities(graph: onnx.ModelProto, photos: Array) -> Array:
+    infer = onnx_backend.session(graph.SerializeToString())
+    return np.concatenate([infer(photo[None]) for photo in photos])
 
 
-class _Photos(quantization.CalibrationDataReader):
-    def __init__(self, pixels: Array) -> None:
-        self._batches: Iterator[Array] = iter(pixels[:, None])
+class Trial:
+    def __init__(self, graph: onnx.ModelProto, photos: Array, rule: Array) -> None:
+        self._graph, self._photos, self._rule = graph, photos, rule
+        self._expected = probabilities(graph, photos)
 
-    def get_next(self) -> dict[str, Array] | None:
-        return next(({INPUT: batch.astype(np.float32)} for batch in self._batches), None)
-
-
-def to_int8(graph: onnx.ModelProto, calibration: Array) -> onnx.ModelProto:
-    """Q/DQ as TensorRT wants it: symmetric, per channel for weights, with biases left in float."""
-    weights = {tensor.name: tensor for tensor in graph.graph.initializer}
-    layers = [
-        node.name
-        for node in graph.graph.node
-        if _in_backbone(node) and node.op_type in ("Conv", "MatMul") and node.input[1] in weights
-    ]
-    logging.disable(logging.WARNING)  # It advises preprocessing that TensorRT cannot parse.
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            quantization.quantize_static(
-                copy.deepcopy(graph),
-                Path(folder) / "int8.onnx",
-                _Photos(calibration),
-                nodes_to_quantize=layers,
-                op_types_to_quantize=["Conv", "MatMul"],
-                per_channel=True,
-                extra_options={
-                    "ActivationSymmetric": True,
-                    "QuantizeBias": False,
-                    "OpTypesToExcludeOutputQuantization": ["Conv", "MatMul"],
-                },
+    def attempt(self, precision: str) -> Attempt:
+        """Needs no labels: the model's calibrated probabilities say what each change costs."""
+        versions = self._int8() if precision == "int8" else [(fp16.to_fp16(self._graph), "FP16")]
+        for graph, name in versions:
+            found, rows = probabilities(graph, self._photos), np.arange(len(self._photos))
+            before, after = (
+                (shares @ self._rule).argmax(axis=1) for shares in (self._expected, found)
             )
-            return onnx.load(Path(folder) / "int8.onnx")
-    finally:
-        logging.disable(logging.NOTSET)
+            lost = np.abs(self._expected[rows, before] - self._expected[rows, after]).mean()
+            note = f"{name} gives the FP32 label on {np.sum(before == after)} of {len(rows)} training photos."
+            if np.isfinite(found).all() and lost <= MOST_ACCURACY_LOST:
+                return Attempt(graph, note)
+        return Attempt(None, f"{note} That could cost accuracy, so it is left out.")
+
+    def _int8(self) -> Iterator[tuple[onnx.ModelProto, str]]:
+        photos, expected = self._photos[:CALIBRATION_PHOTOS], self._expected[:CALIBRATION_PHOTOS]
+        layers = int8.calibrate(self._graph, photos)
+        for share in INT8_SHARES:
+            chosen = layers[: round(share * len(layers))]
+            graph = int8.quantised(self._graph, chosen)
+            errors = np.log(expected + 1e-30) - np.log(probabilities(graph, photos) + 1e-30)
+            int8.shift_logits(graph, (errors - errors.mean(axis=1, keepdims=True)).mean(axis=0))
+            yield graph, f"INT8, in {len(chosen)} of {len(layers)} dense layers,"

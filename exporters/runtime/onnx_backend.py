@@ -1,7 +1,7 @@
 """Runs a graph in ONNX Runtime."""
 
 import os
-from typing import Union
+from typing import Any, Union
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from .bundle import INPUT, OUTPUT, Infer, Refused
 from .grading import Array
 
 
-def session(graph: Union[str, bytes]) -> Infer:
+def open_session(graph: Union[str, bytes]) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
         import onnxruntime
@@ -25,7 +25,11 @@ def session(graph: Union[str, bytes]) -> Infer:
     providers = [
         name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in available
     ]
-    loaded = onnxruntime.InferenceSession(graph, options, providers)
+    return onnxruntime.InferenceSession(graph, options, providers)
+
+
+def session(graph: Union[str, bytes]) -> Infer:
+    loaded = open_session(graph)
 
     def infer(pixels: Array) -> Array:
         return loaded.run([OUTPUT], {INPUT: pixels.astype(np.float32)})[0]

@@ -13,7 +13,7 @@ import onnxruntime
 import pytest
 
 import workbench
-from exporters import graph, precisions, targets
+from exporters import graph, int8, targets
 from exporters.runtime import engines, onnx_backend, preprocess, tensorrt_backend
 from exporters.runtime.bundle import Bundle, Refused, checksum
 from tests.fake_tensorrt import FakeCuda, fake_tensorrt
@@ -61,6 +61,7 @@ def test_without_torch_the_bundle_writes_predicts_table(made, drawn, tmp_path, t
 
 def test_the_manifest_and_the_heat_maps(made, drawn):
     manifest = Bundle(made.orin).manifest
+    assert list(manifest["graphs"]) == ["fp32", "fp16", "int8"]
     assert manifest["classes"] == ["healthy", "mild", "moderate", "severe"]
     assert manifest["audit"]["accuracy"]["low"] < manifest["audit"]["accuracy"]["value"]
     assert "Accuracy: " in (made.orin / "MODEL_CARD.md").read_text()
@@ -118,7 +119,7 @@ def test_a_transformer_fits_both_operator_lists_and_builds_in_int8(tmp_path, ops
     exported = graph.to_onnx(Wrapped(trunk, (64, 32)).eval(), (64, 32), opset, False)
     graph.check_operators(exported, targets.TARGETS["jetson-tx2" if opset == 13 else "jetson-orin"])
     pixels = np.random.default_rng(0).integers(0, 255, (4, 32, 64, 3))
-    quantised = precisions.to_int8(exported, pixels)
+    quantised = int8.quantised(exported, int8.calibrate(exported, pixels))
     assert "QuantizeLinear" in {node.op_type for node in quantised.graph.node}
     onnx.save(quantised, tmp_path / "int8.onnx")
     assert build_with_rtx(

@@ -5,7 +5,8 @@ import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -99,16 +100,19 @@ class Embedded:
         return Space(self.features, [w for cache in self.caches for w in cache.layout.widths])
 
     @cached_property
-    def activations(self) -> Activations:
-        """The first backbone's cached maps."""
-        cache = self.caches[0]
-        channels = sum(cache.layout.widths[block] for block in cache.layout.mapped)
+    def activations(self) -> list[Activations]:
+        """Each backbone's cached maps."""
+        found, blocks = [], iter(self.space.blocks)
+        for cache in self.caches:
+            own = list(islice(blocks, len(cache.layout.widths)))
+            if columns := [own[block] for block in cache.layout.mapped]:
+                channels = sum(block.stop - block.start for block in columns)
+                found.append(Activations(partial(self._maps, cache, channels), columns))
+        return found
 
-        def load(rows: Ints) -> Floats:
-            flat = cache.read("maps", [self.photos[row].key for row in rows])
-            return flat.reshape(len(rows), -1, channels)
-
-        return Activations(load, [self.space.blocks[block] for block in cache.layout.mapped])
+    def _maps(self, cache: BranchCache, channels: int, rows: Ints) -> Floats:
+        flat = cache.read("maps", [self.photos[row].key for row in rows])
+        return flat.reshape(len(rows), -1, channels)
 
 
 def features_of(project: Project, encoder: Encoder, photos: Sequence[Photo]) -> Embedded:

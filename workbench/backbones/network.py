@@ -14,6 +14,9 @@ from workbench.backbones.spec import COLOUR, Branch, Layout, map_grid
 from workbench.backbones.trunk import Trunk
 from workbench.project.folder import Project
 
+WIDEST_MAP = 400
+"""Channels. Wider maps would fill the cache."""
+
 
 def device() -> torch.device:
     if torch.cuda.is_available():
@@ -64,7 +67,7 @@ class BackboneNetwork(BranchNetwork):
     def __init__(self, trunk: Trunk, size: tuple[int, int]) -> None:
         super().__init__()
         self.trunk, self.size = trunk, size
-        mapped = [1, 2] if len(trunk.channels) > 3 else [0, 1]
+        mapped = [1, 2] if trunk.channels[2] <= WIDEST_MAP else [0, 1]
         self.layout = Layout(trunk.channels * 2 + trunk.channels[-1:] * trunk.has_token, mapped)
 
     def maps_and_features(self, images: Tensor) -> tuple[list[Tensor], Tensor]:

@@ -21,6 +21,7 @@ def budget_page(project: Project) -> None:
     spent.metric("Grades given", f"{status.spent:,}")
     hours.metric("Expert hours", f"{budget.expert_hours(Labels(project)):.1f}")
     pending.metric("Waiting for a grade", f"{status.waiting:,}")
+    headline = st.container()
     left, right = st.columns(2)
     explanation = "Macro-F1 counts every class equally, so it shows how the rare grades fare."
     measure = left.radio("Show", list(budget.MEASURES), horizontal=True, help=explanation)
@@ -29,7 +30,8 @@ def budget_page(project: Project) -> None:
         show([budget.measured(project, measure, cost)])
     with right:
         show([budget.simulated(project, measure)])
-    show([budget.forecast(project)])
+    with headline:
+        show([budget.forecast(project)])
 
 
 def model_page(project: Project) -> None:

@@ -64,8 +64,11 @@ def export(
         batches = decoded(project, photos, chosen.encoder.size, "Reading")
         return np.stack([one for batch in batches for one in batch.values()])
 
+    grader = Grader(project, chosen)
+    if heat_maps:
+        grader.add_heat_maps(pixels(sample[: SAMPLE // 4]))
     contents = Contents(
-        Grader(project, chosen, heat_maps),
+        grader,
         heat_maps,
         _description(project, which, chosen),
         pixels(_references(project, chosen, sample)),

@@ -38,7 +38,7 @@ def as_pool(
         labels=np.array([labels[photo.id] for photo in photos if photo.id in labels], dtype=int),
         waiting=rows(waiting),
         excluded=rows(excluded),
-        activations=embedded.activations,
+        activations=embedded.activations[0],
     )
 
 

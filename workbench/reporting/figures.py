@@ -45,9 +45,7 @@ def with_interval(name: str, estimate: Estimate | Mapping[str, float]) -> dict[s
 def by_class(scale: Scale, field: str = "Class") -> alt.Color:
     """Green to red as severity rises; otherwise distinct hues."""
     if scale.ordered:
-        colours = alt.Scale(
-            domain=scale.classes, scheme=alt.SchemeParams("viridis", extent=[0.9, 0])
-        )
+        colours = alt.Scale(domain=scale.classes, scheme=alt.SchemeParams("turbo", extent=[0.3, 1]))
         return alt.Color(f"{field}:O", scale=colours)
     return alt.Color(f"{field}:N", scale=alt.Scale(domain=scale.classes, scheme="tableau20"))
 
@@ -55,7 +53,9 @@ def by_class(scale: Scale, field: str = "Class") -> alt.Color:
 def curves(table: pd.DataFrame, across: str, figure: str, series: str | None = None) -> Any:
     """Lines of the column `figure`, in bands from `Low` to `High`."""
     colour = (
-        alt.Color(series, sort=None, scale=alt.Scale(range=COLOURS))
+        alt.Color(
+            series, sort=None, scale=alt.Scale(range=COLOURS), legend=alt.Legend(symbolOpacity=1)
+        )
         if series
         else alt.value(COLOURS[0])
     )

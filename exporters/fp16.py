@@ -1,0 +1,26 @@
+"""An FP16 version of a graph. Only the backbones' layers lose precision.
+
+Pooling, colour histograms and the head stay in FP32: they cost little, and the head magnifies
+small differences between features.
+"""
+
+import copy
+
+import onnx
+from onnxruntime.transformers.float16 import convert_float_to_float16
+from onnxruntime.transformers.onnx_model import OnnxModel
+
+BACKBONE_SCOPES = ("/body/", "/blocks", "/patch_embed")
+
+
+def in_backbone(node: onnx.NodeProto) -> bool:
+    return any(scope in node.name for scope in BACKBONE_SCOPES)
+
+
+def to_fp16(graph: onnx.ModelProto) -> onnx.ModelProto:
+    kept = [node.name for node in graph.graph.node if not in_backbone(node)]
+    half: onnx.ModelProto = convert_float_to_float16(
+        copy.deepcopy(graph), keep_io_types=True, node_block_list=kept
+    )
+    OnnxModel(half).topological_sort()
+    return half
