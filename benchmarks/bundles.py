@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +11,15 @@ from PIL import Image
 from uv import find_uv_bin
 
 import workbench
-from benchmarks.data import WORK, give_labels, pool_project, table, task
+from benchmarks.data import WORK, give_labels, pool_project, remembered, table, task
 from benchmarks.report import table as print_table
 from exporters.runtime import onnx_backend
 from exporters.runtime.bundle import Bundle
 from workbench.training.grader import Grader
 from workbench.training.model import load_model
+from workbench.training.versions import bundle_name
 
-TIMED_PHOTOS = 96
+TIMED_PHOTOS, DISTIL_MINUTES = 48, 4
 
 
 def bare_python() -> Path:
@@ -33,9 +35,11 @@ def labels_in(path: Path) -> np.ndarray:
     return np.array([row["label"] for row in table(path)])
 
 
-def speed(project: workbench.Project, bundle: Bundle, files: list[Path]) -> list[str]:
+def speed(project: workbench.Project, model: int, files: list[Path]) -> list[str]:
     """Milliseconds a photo from file to label, with both models loaded; the best of three."""
-    grader, infer = Grader(project, load_model(project)), onnx_backend.session(bundle.graph("fp32"))
+    bundle = Bundle(str(project.folder / "exports" / bundle_name(project, model, "jetson-orin")))
+    grader = Grader(project, load_model(project, model))
+    infer = onnx_backend.session(bundle.graph("fp32"))
 
     @torch.inference_mode()
     def eager() -> None:
@@ -66,9 +70,9 @@ def phone_sized(files: list[Path]) -> list[Path]:
     return made
 
 
-def measure(project: workbench.Project, python: Path) -> tuple[list[str], list[list[str]]]:
+def scores(project: workbench.Project, model: int, python: Path) -> list[str]:
     data, out = task("coffee"), project.folder / "out.csv"
-    bundle = Bundle(workbench.export(project, "jetson-orin").folder)
+    bundle = Bundle(workbench.export(project, "jetson-orin", model=model).folder)
     test = [data.files[row] for row in np.flatnonzero(data.test)]
     truth = np.array(data.classes)[data.truth[data.test]]
 
@@ -77,31 +81,44 @@ def measure(project: workbench.Project, python: Path) -> tuple[list[str], list[l
         subprocess.run([python, script, *files, "--precision", precision, "--out", out], check=True)
         return labels_in(out)
 
-    workbench.predict(project, data.files, out)
+    def accuracy(precision: str) -> str:
+        if precision not in bundle.manifest["graphs"]:
+            return "left out"
+        return f"{100 * np.mean(on_device(precision, test) == truth):.1f}"
+
+    workbench.predict(project, data.files, out, model)
     expected, found = labels_in(out), on_device("fp32", data.files)
-    scores = [f"{100 * np.mean(found[data.test] == truth):.1f}"] + [
-        f"{100 * np.mean(on_device(name, test) == truth):.1f}"
-        if name in bundle.manifest["graphs"]
-        else "left out"
-        for name in ("fp16", "int8")
+    full = f"{100 * np.mean(found[data.test] == truth):.1f}"
+    return [
+        f"{np.sum(found == expected)} of {len(found)}",
+        full,
+        accuracy("fp16"),
+        accuracy("int8"),
     ]
-    timings = [speed(project, bundle, files) for files in (test[:TIMED_PHOTOS], phone_sized(test))]
-    return [f"{np.sum(found == expected)} of {len(found)}", *scores], timings
 
 
-def main() -> None:
-    data, python = task("coffee"), bare_python()
+def trained() -> dict[str, int]:
+    data = task("coffee")
     project = pool_project(data, "bundles", 0)
     give_labels(project, data, [data.files[row] for row in np.flatnonzero(~data.test)])
     workbench.train(project)
-    results = {"quick": measure(project, python)}
-    workbench.distil(project, minutes=4)
-    results["small"] = measure(project, python)
-    header = ["Model", "Same label as `predict`", "Test accuracy, FP32", "FP16", "INT8"]
-    print_table("Bundles", header, [[kind, *scores] for kind, (scores, _) in results.items()])
+    workbench.distil(project, DISTIL_MINUTES)
+    return {one.kind: one.id for one in workbench.versions(project)}
+
+
+def main() -> None:
+    models, data = remembered("bundle models", trained), task("coffee")
+    project, python = workbench.Project(WORK / "projects" / "bundles"), bare_python()
     rows = [
-        [kind, size, *timing]
-        for kind, (_, timings) in results.items()
-        for size, timing in zip(("512 x 256", "12 MP"), timings, strict=True)
+        [kind, *remembered(f"bundle {kind}", partial(scores, project, number, python))]
+        for kind, number in models.items()
+    ]
+    header = ["Model", "Same label as `predict`", "Test accuracy, FP32", "FP16", "INT8"]
+    print_table("Bundles", header, rows)
+    sizes = {"512 x 256": data.files[:TIMED_PHOTOS], "12 MP": phone_sized(data.files)}
+    rows = [
+        [kind, size, *speed(project, number, files)]
+        for kind, number in models.items()
+        for size, files in sizes.items()
     ]
     print_table("Milliseconds a photo", ["Model", "Photos", "Eager FP32", "Bundle", "Ratio"], rows)

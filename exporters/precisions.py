@@ -40,7 +40,8 @@ class Trial:
                 (shares @ self._rule).argmax(axis=1) for shares in (self._expected, found)
             )
             lost = np.abs(self._expected[rows, before] - self._expected[rows, after]).mean()
-            note = f"{name} gives the FP32 label on {np.sum(before == after)} of {len(rows)} training photos."
+            same = f"{np.sum(before == after)} of {len(rows)}"
+            note = f"{name} gives the FP32 label on {same} training photos."
             if np.isfinite(found).all() and lost <= MOST_ACCURACY_LOST:
                 return Attempt(graph, note)
         return Attempt(None, f"{note} That could cost accuracy, so it is left out.")

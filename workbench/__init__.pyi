@@ -14,6 +14,8 @@ from .picking.batches import pick as pick
 from .picking.batches import pick_similar as pick_similar
 from .picking.reviewing import review as review
 from .picking.simulating import simulate as simulate
+from .project.backups import backup as backup
+from .project.backups import restore as restore
 from .project.doctor import doctor as doctor
 from .project.folder import Project as Project
 from .project.folder import init as init

@@ -39,8 +39,6 @@ def compose_config(variables, profile="cpu"):
     )
     command = [
         *program,
-        "--env-file",
-        os.devnull,
         "-f",
         ROOT / "docker-compose.yml",
         "--profile",

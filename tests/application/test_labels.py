@@ -119,6 +119,7 @@ def dates(tmp_path, *texts):
     [
         ("2026-05-02", "2026:05:31 10:00:00"),
         ("02/05/2026", "31/05/2026"),
+        ("46144", "20260531"),
         ("5/2/26", "5/31/26"),
         ("2 May 2026", "May 31, 2026"),
     ],
@@ -127,9 +128,7 @@ def test_date_spellings(tmp_path, texts):
     assert dates(tmp_path, *texts) == ["2026-05-02", "2026-05-31"]
 
 
-@pytest.mark.parametrize(
-    "texts", [("02/05/2026",), ("31/05/2026", "05/31/2026"), ("May",), ("46144",)]
-)
+@pytest.mark.parametrize("texts", [("02/05/2026",), ("31/05/2026", "05/31/2026"), ("May",), ("7",)])
 def test_doubtful_dates_are_refused(tmp_path, texts):
     with pytest.raises(WorkbenchError, match="2026-05-31"):
         dates(tmp_path, *texts)
@@ -156,3 +155,15 @@ def test_another_projects_label_studio_export(project, tmp_path):
     (tmp_path / "export.json").write_text(json.dumps(tasks))
     workbench.import_labels(project, tmp_path / "export.json")
     assert named(project) == {"leaf-0001.jpg": "mild", "leaf-0002.jpg": "mild"}
+
+
+def test_a_plant_number_that_two_sites_use_needs_its_site(project, drawn, tmp_path):
+    plants = ["leaf-0001.jpg,1,2026-05-20,North", "leaf-0002.jpg,1,2026-05-20,South"]
+    (tmp_path / "plants.csv").write_text("\n".join(["file,group,date,site", *plants]))
+    workbench.add(project, [drawn.photos], tmp_path / "plants.csv")
+    (tmp_path / "field.csv").write_text("group,date,label\n1,2026-05-20,severe\n")
+    with pytest.raises(WorkbenchError, match="several sites"):
+        workbench.import_labels(project, tmp_path / "field.csv", field=True)
+    (tmp_path / "field.csv").write_text("group,date,label,site\n1,2026-05-20,severe,south\n")
+    workbench.import_labels(project, tmp_path / "field.csv", field=True)
+    assert named(project) == {"leaf-0002.jpg": "severe"}

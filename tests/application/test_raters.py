@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 import workbench
-from tests.helpers import Rater, by_name, configure, grade_by_hotkey, label, log_in, small_project
+from tests.helpers import Rater, by_name, configure, grade_by_hotkey, label, log_in
 from workbench.labels.answers import Answer, Labels, record
 from workbench.photos.catalogue import all_photos
 from workbench.project.folder import now
@@ -94,16 +94,23 @@ def test_the_servers_own_export_imports_once(project, server, tmp_path):
     assert workbench.status(project).spent == 2
 
 
-def test_share_serves_other_addresses_but_keeps_the_dashboard_home(server, tmp_path):
-    project = small_project(tmp_path)
-    for name in ("label-studio", "secrets.json"):  # A used database starts much faster.
-        (shutil.copytree if name == "label-studio" else shutil.copy)(
-            server.project.folder / name, tmp_path / name
-        )
-    with workbench.up(project, schedule=False, dashboard=False, share=True) as running:
+def test_a_live_backup_restores_unsynced_answers_and_can_be_shared(project, server, tmp_path):
+    workbench.pick(project, 1)
+    rater = Rater(server, workbench.sync(project, server.url, server.token).page)
+    rater.answer(rater.tasks()[0], "severe")
+    # The project takes the running server's folder and login as its own.
+    (project.folder / "label-studio").symlink_to(server.project.folder / "label-studio")
+    shutil.copy(server.project.folder / "secrets.json", project.folder)
+    restored = workbench.restore(
+        workbench.backup(project, tmp_path / "b.zip"), tmp_path / "restored"
+    )
+    assert not Labels(restored).of
+    with workbench.up(restored, schedule=False, dashboard=False, share=True) as running:
         address = httpx.URL(running.addresses.studio)
         assert address.host != "127.0.0.1"
         assert httpx.get(f"http://127.0.0.2:{address.port}/health", trust_env=False).is_success
+        assert all(check.passed for check in workbench.doctor(restored))
+    assert list(Labels(restored).of.values()) == [3]
 
 
 def test_kappa_and_bias_on_a_fine_scale_that_merges_into_actions(project):

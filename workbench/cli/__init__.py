@@ -1,5 +1,6 @@
 """The command line: a thin layer over the public API."""
 
+import io
 import sqlite3
 import sys
 from contextlib import suppress
@@ -42,6 +43,8 @@ def choose_project(
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Cron may give us an ASCII locale.
     options.as_json = "--json" in arguments
     try:
         app([word for word in arguments if word != "--json"], prog_name="workbench")

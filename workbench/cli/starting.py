@@ -86,6 +86,27 @@ def status() -> Report:
     return Report(now, lines, now.next)
 
 
+def backup(file: Path) -> Report:
+    """Copy the project, even while it is in use, into one file. Photos are not included.
+
+    Example: workbench backup ~/season.zip
+    """
+    path = workbench.backup(project(), file)
+    return Report(
+        {"file": str(path)}, [f"Wrote {path}. It holds the credentials; keep it private."]
+    )
+
+
+def restore(file: Path, folder: Annotated[Path, Argument(metavar="DIR")]) -> Report:
+    """Unpack a backup into a new folder.
+
+    Example: workbench restore ~/season.zip season
+    """
+    options.folder /= folder
+    restored = workbench.restore(file, options.folder).folder
+    return Report({"folder": str(restored)}, [f"Restored {restored}."], "workbench doctor")
+
+
 def demo(
     folder: Annotated[Path, Argument(metavar="DIR")] = Path("demo"),
     photos: Annotated[Path | None, Option(help="A folder of real photos.")] = None,
@@ -109,4 +130,4 @@ def demo(
     return Report(done, [*lines, f"The exported model is in {done.bundle}."], "workbench up")
 
 
-COMMANDS = [init, add, remove, status, demo]
+COMMANDS = [init, add, remove, status, backup, restore, demo]

@@ -64,9 +64,9 @@ def read_export(project: Project, path: Path) -> tuple[list[Answer], list[str], 
     check_file(path)
     try:
         tasks = TypeAdapter(list[Task]).validate_json(path.read_text("utf-8-sig", "replace"))
-    except ValidationError:
+    except ValidationError as error:
         raise WorkbenchError(
-            f"{path} must be Label Studio's export in the format JSON, not JSON-MIN."
+            f"{path} must be Label Studio's full JSON export: {error.errors()[0]['msg']}"
         ) from None
     ours = {key for (key,) in project.db.execute("SELECT id FROM photos")}
     graded = {number: task for number, task in enumerate(tasks, 1) if task.annotations}

@@ -1,7 +1,7 @@
 """Dates as people type them in a table."""
 
 import re
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 from dateutil import parser
@@ -31,6 +31,8 @@ def read_dates(path: Path, rows: list[Row]) -> None:
 
 def _readings(text: str) -> tuple[date | None, date | None]:
     """The date with the day first and with the month first; None where that is impossible."""
+    if re.fullmatch(r"[45]\d{4}", text):  # A spreadsheet's day number, from 2009 on.
+        text = str(date(1899, 12, 30) + timedelta(int(text)))
     numeric = re.match(r"(\d\d?)[./-](\d\d?)[./-]\d\d", text)
     try:
         text = re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", text)  # EXIF's spelling

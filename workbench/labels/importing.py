@@ -48,14 +48,20 @@ def import_labels(
             new = [answer for answer in answers if (answer.photo_id, answer.key) not in known]
             _record(project, new)
         return Imported(len(new), len(answers) - len(new), notes)
-    table = read_table(path, ["label", "date"], "group") if field else read_table(path, ["label"])
-    if field and table and len(table[0].cells) < 3:
+    table = (
+        read_table(path, ["label", "date", "site"], "group")
+        if field
+        else read_table(path, ["label"])
+    )
+    if field and table and not {"label", "date"} <= table[0].cells.keys():
         raise WorkbenchError(f"{path} must have the columns `group`, `date` and `label`.")
     rows = [
         row
         for row in table
         if _named(scale, row.cells["label"]) or plain(row.cells["label"]) not in NO_LABEL
     ]
+    if not rows:
+        raise WorkbenchError(f"{path} has no labels below its header.")
     matched, unmatched = (
         _visits(project, path, rows) if field else FileNames(project).match(rows, path.parent)
     )
@@ -102,13 +108,22 @@ def _visits(project: Project, path: Path, rows: list[Row]) -> tuple[list[Match],
     read_dates(path, rows)
     taken = defaultdict(list)
     for photo in all_photos(project):
-        taken[photo.plant, photo.day].append(photo.id)
+        taken[photo.plant, photo.day].append(photo)
     matched, unmatched = [], []
     for row in rows:
         visit = f"plant {row.cells['group']} on {row.cells['date']}"
-        ids = taken[plain(row.cells["group"]), row.cells["date"]]
-        matched += [Match(row, visit, photo_id) for photo_id in ids]
-        unmatched += [f"row {row.number}: there is no photo of {visit}"] * (not ids)
+        site = plain(row.cells.get("site", ""))
+        photos = [
+            photo
+            for photo in taken[plain(row.cells["group"]), row.cells["date"]]
+            if not site or not photo.site or plain(photo.site) == site
+        ]
+        if not photos:
+            unmatched.append(f"row {row.number}: there is no photo of {visit}")
+        elif len({photo.site for photo in photos}) > 1:
+            unmatched.append(f"row {row.number}: several sites have a {visit}; give its `site`")
+        else:
+            matched += [Match(row, f"{visit} {site}".strip(), photo.id) for photo in photos]
     return matched, unmatched
 
 

@@ -18,7 +18,7 @@ class Match(NamedTuple):
 
 
 def _parts(name: str) -> tuple[str, ...]:
-    name = unicodedata.normalize("NFC", name).casefold().replace("\\", "/")
+    name = unicodedata.normalize("NFKC", name).casefold().replace("\\", "/")
     return tuple(part for part in name.split("/") if part not in ("", ".", ".."))
 
 

@@ -95,7 +95,7 @@ def _rows(
         if any(cell.strip() for cell in line[len(header) :]):
             broken.append(f"row {number} has more cells than the header; quote text with commas")
         elif any("\n" in cell for cell in cells.values()):
-            broken.append(f"row {number} has a quote that is not closed")
+            broken.append(f"row {number} has a line break in a cell, or a quote that is not closed")
         elif line != header and any(cells.values()):
             rows.append(Row(number, cells))
     if broken:

@@ -7,6 +7,7 @@ from workbench.errors import WorkbenchError, listed
 from workbench.labels.dates import read_dates
 from workbench.labels.matching import FileNames
 from workbench.labels.tables import Row, read_table
+from workbench.photos.catalogue import all_photos
 from workbench.project.folder import Project
 from workbench.project.scales import plain
 
@@ -41,6 +42,9 @@ def apply(project: Project, details: Details) -> list[str]:
         raise WorkbenchError(f"No row of {details.path} names a photo:{listed(unmatched)}")
     first: dict[tuple[str, str], Row] = {}
     conflicts = []
+    sites = {plain(photo.site): photo.site for photo in all_photos(project) if photo.site}
+    for row in details.rows:  # The first spelling of a site stands for the others.
+        row.cells["site"] = sites.setdefault(plain(row.cells["site"]), row.cells["site"])
     with project.transaction():
         for row, path, photo_id in matched:
             for column, field in COLUMNS.items():
