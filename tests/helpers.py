@@ -22,6 +22,13 @@ from workbench.photos.catalogue import all_photos
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("WORKBENCH_DATA", ROOT.parent / "shared" / "data"))
 COMMAND = [sys.executable, "-m", "workbench"]
+TWO_PROCESSES = [
+    "-m",
+    "torch.distributed.run",
+    "--standalone",
+    "--local-addr=127.0.0.1",
+    "--nproc-per-node=2",
+]
 SMALL_BACKBONE = "mobilenetv3_small_100.lamb_in1k"
 NONE = np.array([], int)
 

@@ -81,7 +81,8 @@ def optimise(
             module, broadcast_buffers=False, find_unused_parameters=True
         )
     began, saved = time.monotonic() - spent, spent
-    while (done := agreed(max(spent / seconds, number / steps))) < 1:
+    done = min(agreed(max(spent / seconds, number / steps)), 0.999)  # At least one step runs.
+    while done < 1:
         for stage, group in zip(stages, optimiser.param_groups, strict=True):
             group["lr"] = stage.rate * _schedule((done - stage.start) / (1 - stage.start))
         rng = torch.Generator().manual_seed(hash((seed, number, rank)) % 2**63)
@@ -94,6 +95,7 @@ def optimise(
             _save(checkpoint, module, optimiser, number, spent)
             saved = spent
         yield Step(number, done, loss.item())
+        done = agreed(max(spent / seconds, number / steps))
 
 
 def _schedule(done: float) -> float:

@@ -8,6 +8,7 @@ import pytest
 import workbench
 from exporters.runtime.bundle import Bundle
 from tests.helpers import by_name, configure, grade_a_batch, label, rows, small_project
+from workbench.demo.leaves import draw_set
 from workbench.labels.answers import Labels
 from workbench.photos.catalogue import all_photos
 from workbench.picking.batches import AUDIT_REASON
@@ -62,14 +63,13 @@ def test_chosen_labels_are_never_scored_but_a_census_is(project, drawn):
 def test_audit_labels_change_no_model(trained):
     before = load_model(trained)
     label(trained, {name: "severe" for name, photo in by_name(trained).items() if photo.audit})
-    refitted = workbench.train(configure(trained, scale={"healthy": ""}), quick_only=True)
-    assert refitted.id == 1
+    trained.db.execute("UPDATE models SET inputs = ''")  # Forces a real refit.
+    assert workbench.train(trained).id == 2
+    assert np.array_equal(load_model(trained).classifier.weights, before.classifier.weights)
     assert before.held_out.keys() == {p.id for p in all_photos(trained) if not p.audit}
 
 
 def test_predict_grades_photos_that_were_never_added(trained, tmp_path):
-    from workbench.demo.leaves import draw_set
-
     photos, labels = draw_set(tmp_path / "unseen", 40, seed=9)
     (photos / "broken.jpg").write_bytes(b"no")
     done = workbench.predict(trained, [photos], tmp_path / "out.csv")

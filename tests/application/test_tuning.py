@@ -8,8 +8,17 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import workbench
-from tests.helpers import SMALL_BACKBONE, by_name, grade_a_batch, label, small_project
+from tests.helpers import (
+    SMALL_BACKBONE,
+    TWO_PROCESSES,
+    by_name,
+    configure,
+    grade_a_batch,
+    label,
+    small_project,
+)
 from workbench.backbones.features import decoded
+from workbench.backbones.network import BackboneNetwork
 from workbench.backbones.spec import Branch, stock_encoder, working_encoder
 from workbench.backbones.trunk import Trunk
 from workbench.demo.leaves import draw_set
@@ -69,8 +78,6 @@ def test_swav_sees_no_audit_photo_and_waits_for_labels(project, drawn, tmp_path,
 
 
 def test_a_backbone_gets_in_only_where_the_labels_show_a_gain(project, drawn):
-    from tests.helpers import configure
-
     label(project, drawn.truth)
     add_candidate(project, Branch(SMALL_BACKBONE, zoom=0.3))
     assert "not in use" in workbench.train(project).verdict
@@ -113,8 +120,6 @@ def test_finetuning_then_distilling(project, drawn, stored_keys, few_epochs):
 
 @pytest.mark.parametrize("ordered", [True, False])
 def test_the_stored_layer_is_the_trained_head(ordered):
-    from workbench.backbones.network import BackboneNetwork
-
     learner = Learner(Trunk(SMALL_BACKBONE, (64, 64)), (64, 64), 4, ordered)
     for values in (learner.head.weight, learner.head.bias, learner.norm.running_mean):
         torch.nn.init.normal_(values, std=0.1)
@@ -139,13 +144,6 @@ def test_the_small_model_needs_less_arithmetic_than_efficientnetv2_b0():
     "command", [["pretrain"], ["train", "--finetune", "--backbone", SMALL_BACKBONE]]
 )
 def test_two_processes_store_one_result(trained, command):
-    launcher = [
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=2",
-    ]
     arguments = [
         "-m",
         "--",
@@ -157,7 +155,7 @@ def test_two_processes_store_one_result(trained, command):
         "0.1",
         "--json",
     ]
-    result = json.loads(subprocess.check_output([sys.executable, *launcher, *arguments]))
+    result = json.loads(subprocess.check_output([sys.executable, *TWO_PROCESSES, *arguments]))
     if command == ["pretrain"]:
         assert result["steps"] > 0
         assert len(workbench.list_backbones(trained)) == 1

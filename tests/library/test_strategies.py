@@ -62,6 +62,7 @@ def test_the_default_passes_over_twins_poor_photos_and_strays():
     rows = np.array(picked(make_pool(features, labels, twins=twins, poor=poor), 12, DEFAULT))
     assert np.sum(twins[rows] == 100) <= 1
     assert not poor[rows].any()
+    assert np.sum(rows >= 190) <= 1
 
 
 def test_the_default_finds_rare_severe_photos_sooner_than_chance():

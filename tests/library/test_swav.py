@@ -10,6 +10,7 @@ from torch import nn
 
 import swav
 from swav import loop, views
+from tests.helpers import TWO_PROCESSES
 from workbench.backbones.trunk import Trunk
 from workbench.tuning.learner import _augmented
 from workbench.tuning.pretraining import Pooled
@@ -86,16 +87,9 @@ def test_a_transformer_takes_both_crop_sizes():
 
 def test_two_processes_learn_what_one_does(tmp_path):
     (tmp_path / "line.py").write_text(REGRESSION)
-    launcher = [
-        "-m",
-        "torch.distributed.run",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-        "--nproc-per-node=2",
-    ]
     one, two = (
         json.loads(subprocess.check_output([sys.executable, *way, tmp_path / "line.py"]))
-        for way in ([], launcher)
+        for way in ([], TWO_PROCESSES)
     )
     assert two == pytest.approx(one, abs=1e-4)
     assert one == pytest.approx([1, -2, 3], abs=0.3)

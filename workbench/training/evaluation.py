@@ -59,11 +59,13 @@ def scored_photos(project: Project, labels: Labels) -> list[Photo]:
 
 def evaluate(project: Project, model: int | None = None) -> Evaluation:
     labels = Labels(project)
-    return _evaluate(project, version(project, model), labels, scored_photos(project, labels))
+    return _evaluate(
+        project, version(project, model), labels, scored_photos(project, labels), by_class=True
+    )
 
 
 def budget_curve(project: Project) -> list[Evaluation]:
-    """Every round's model, rescored on today's audit photos."""
+    """Every round's model, rescored on today's audit photos, without the figures by class."""
     labels = Labels(project)
     photos = scored_photos(project, labels)
     return [_evaluate(project, v, labels, photos) for v in versions(project) if v.kind != NETWORK]
@@ -106,7 +108,9 @@ class Scored:
         )
 
 
-def _evaluate(project: Project, which: Version, labels: Labels, photos: list[Photo]) -> Evaluation:
+def _evaluate(
+    project: Project, which: Version, labels: Labels, photos: list[Photo], by_class: bool = False
+) -> Evaluation:
     model, scale = load_model(project, which.id), project.scale
     scored = Scored.of(project, model, model.probabilities(project, photos), labels, photos)
     groups = len(set(scored.groups))
@@ -122,21 +126,6 @@ def _evaluate(project: Project, which: Version, labels: Labels, photos: list[Pho
         )
     count = len(scale.classes)
     matrix = metrics.confusion(scored.truth, scored.called, count).astype(int)
-    truth, called = np.indices(matrix.shape)
-
-    def share(cells: Bools, among: Bools) -> Estimate | None:
-        return scored.estimate(metrics.share_of(cells, among)) if matrix[among].any() else None
-
-    classes = [
-        ClassScore(
-            name,
-            int(matrix[number].sum()),
-            sensitivity=share(called == number, truth == number),
-            specificity=share(called != number, truth != number),
-            precision=share(truth == number, called == number),
-        )
-        for number, name in enumerate(scale.classes)
-    ]
     can_miss = scale.can_miss and (scored.truth != (scale.healthy_number or 0)).any()
     return result(
         accuracy=scored.estimate(metrics.accuracy),
@@ -146,6 +135,20 @@ def _evaluate(project: Project, which: Version, labels: Labels, photos: list[Pho
         if len(set(scored.truth)) > 1
         else None,
         missed=scored.estimate(metrics.missed(count, scale.healthy_number)) if can_miss else None,
-        classes=classes,
+        classes=[_class_score(scored, n, name) for n, name in enumerate(scale.classes) if by_class],
         confusion=matrix.tolist(),
+    )
+
+
+def _class_score(scored: Scored, number: int, name: str) -> ClassScore:
+    is_it, called_it = scored.truth == number, scored.called == number
+
+    def right_among(photos: Bools) -> Estimate | None:
+        if not photos.any():
+            return None
+        wrong = (is_it != called_it)[photos].astype(int)
+        return metrics.estimate(metrics.accuracy, 0 * wrong, wrong, scored.groups[photos], 2)
+
+    return ClassScore(
+        name, int(is_it.sum()), right_among(is_it), right_among(~is_it), right_among(called_it)
     )
