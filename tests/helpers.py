@@ -139,7 +139,7 @@ def grade_by_hotkey(page, address, choose):
     page.goto(address)
     page.wait_for_selector("input[type=radio]")
     picture = page.wait_for_function(
-        "performance.getEntriesByType('resource').map(r => r.name).find(n => /upload/.test(n))"
+        "performance.getEntries().map(r => r.name).find(n => /-[0-9a-f]{24}.jpg/.test(n))"
     )
     photo_id = picture.json_value().split(".jpg")[0][-24:]
     page.wait_for_function("[...document.images].some(i => i.alt == 'image' && i.naturalWidth > 0)")

@@ -1,6 +1,7 @@
 """Several raters on a real Label Studio server."""
 
 import json
+import re
 import shutil
 
 import httpx
@@ -53,15 +54,20 @@ def test_two_raters_differ_and_a_third_settles_it(project, server, browser, draw
     assert "refused the token" in workbench.doctor(project, token="wrong")[-1].finding
 
 
-def test_a_wrong_label_goes_back_with_the_models_view(project, server, drawn):
+def test_a_wrong_label_goes_back_with_the_models_view(project, server, page, drawn):
+    project = configure(
+        project, scale={"references": {"Mild": str(drawn.photos / "leaf-0001.jpg")}}
+    )
     photos = by_name(project)
     wrong = next(n for n, grade in drawn.truth.items() if grade == "severe" and not photos[n].audit)
     label(project, drawn.truth | {wrong: "healthy"})
     workbench.train(project)
     assert [one.id for one in workbench.review(project, 1).photos] == [photos[wrong].id]
-    (task,) = Rater(server, workbench.sync(project, server.url, server.token).review_page).tasks()
-    assert task["data"]["note"].endswith(("says mild.", "says moderate.", "says severe."))
-    assert "data:image/jpeg" in task["data"]["heat"]
+    log_in(page, server.url, server.username, server.password)
+    page.goto(workbench.sync(project, server.url, server.token).review_page)
+    page.get_by_text(re.compile("The model says (mild|moderate|severe)")).wait_for()
+    for name in ("heat", "reference"):
+        page.wait_for_function(f"document.querySelector('img[src*={name}]')?.naturalWidth > 0")
 
 
 def test_a_removed_photo_leaves_the_queue_and_can_come_back(project, server):
@@ -132,3 +138,17 @@ def test_kappa_and_bias_on_a_fine_scale_that_merges_into_actions(project):
     assert agreed.raters[0].bias.low > 0 > agreed.raters[1].bias.high
     assert [Labels(project).of[key] for key in ids] == (harsh > 1).tolist()
     assert len(Labels(project).disputed) == np.sum((mild > 1) != (harsh > 1))
+
+
+def test_a_review_stays_settled_when_a_rater_edits_later(project):
+    key = all_photos(project)[0].id
+    given = [
+        ("mild", "ana", "grading"),
+        ("moderate", "dee", "review"),
+        ("severe", "ana", "grading"),
+    ]
+    record(
+        project,
+        [Answer(key, "grade", grade, who, queue, who, now()) for grade, who, queue in given],
+    )
+    assert (Labels(project).of, Labels(project).disputed) == ({key: 2}, [])

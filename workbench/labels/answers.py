@@ -37,7 +37,7 @@ def record(project: Project, answers: Iterable[Answer]) -> None:
             project.insert("answers", **asdict(answer))
 
 
-def logged(project: Project) -> list[Answer]:
+def _logged(project: Project) -> list[Answer]:
     query = "SELECT photo_id, kind, label, rater, source, key, at, seconds FROM answers ORDER BY id"
     return [Answer(*row) for row in project.db.execute(query)]
 
@@ -54,13 +54,14 @@ def standing(log: Iterable[Answer]) -> dict[tuple[str, str], Answer]:
 class Labels:
     """What the log says today.
 
-    A field score outranks everything. An import or a review overrules the answers before it.
+    A field score outranks everything. An import or a review overrules the answers before it,
+    and a review also the raters' later ones.
     Otherwise each rater has one vote, their latest, and `_consensus` decides.
     """
 
     def __init__(self, project: Project) -> None:
         removed = {key for (key,) in project.db.execute("SELECT id FROM photos WHERE removed")}
-        self.log = logged(project)
+        self.log = _logged(project)
         self.standing = [a for a in standing(self.log).values() if a.photo_id not in removed]
         self.answered = {answer.photo_id for answer in self.standing if answer.kind != "withdrawn"}
         """Photos that need no further look: graded, skipped or found ungradable."""
@@ -71,6 +72,8 @@ class Labels:
                 cast = self.votes[answer.photo_id]
                 if answer.key in (IMPORT, FIELD) or answer.source.startswith(REVIEW):
                     cast.clear()
+                elif any(vote.source.startswith(REVIEW) for vote in cast.values()):
+                    continue  # What a senior rater has settled stays settled.
                 cast.pop(answer.rater, None)
                 cast[answer.rater] = answer
         numbers = {

@@ -1,6 +1,5 @@
 """Copies of photos for people to look at: upright, and with no metadata, so no GPS."""
 
-import base64
 import io
 from pathlib import Path
 
@@ -31,10 +30,6 @@ def as_jpeg(image: Image.Image) -> bytes:
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=90, subsampling=0)
     return buffer.getvalue()
-
-
-def as_data_uri(image: Image.Image) -> str:
-    return "data:image/jpeg;base64," + base64.b64encode(as_jpeg(image)).decode()
 
 
 def with_heat(image: Image.Image, heat: Floats) -> Image.Image:

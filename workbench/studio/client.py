@@ -13,7 +13,7 @@ from workbench.errors import WorkbenchError
 from workbench.labels.annotations import Task
 from workbench.project.folder import Project
 from workbench.studio.access import Access
-from workbench.studio.view import labelling_config
+from workbench.studio.view import labelling_config, reference_photos
 
 TIMEOUT = httpx.Timeout(120, connect=5)
 PAGE = 1000
@@ -62,10 +62,13 @@ class Studio:
 class Queue:
     """One Label Studio project, found again by its description or made if it is gone."""
 
-    def __init__(self, studio: Studio, kind: str) -> None:
+    def __init__(self, studio: Studio, kind: str, holder: "Queue | None" = None) -> None:
+        """A project with several data keys takes no uploads, so it needs a `holder` for them."""
+        self._holder = holder or self
         self._studio, self._sdk, project = studio, studio.sdk, studio.project
         marker = f"Severity Workbench {project.recall('name')}, {kind}"
-        known, config = project.recall(f"queue {kind}") or {}, labelling_config(project, kind)
+        known, references = project.recall(f"queue {kind}") or {}, reference_photos(project)
+        config = labelling_config(project.scale, kind, {})
         ours = [
             remote
             for remote in self._sdk.projects.list(
@@ -74,7 +77,7 @@ class Queue:
             if _name(remote) == known.get("name") or marker in (remote.description or "")
         ]
         remote = min(ours, key=lambda one: (_name(one) != known.get("name"), one.id), default=None)
-        digest = hashlib.sha256(config.encode()).hexdigest()
+        digest = hashlib.sha256(repr((config, references)).encode()).hexdigest()
         if remote is None:
             remote = self._sdk.projects.create(
                 title=f"{kind.capitalize()} {project.folder.name}"[:TITLE_LIMIT],
@@ -82,11 +85,13 @@ class Queue:
                 label_config=config,
                 show_collab_predictions=False,
             )
-        elif digest != known.get("config"):
-            self._sdk.projects.update(remote.id, label_config=config)
-        if known != (latest := {"name": _name(remote), "config": digest}):
-            project.remember(f"queue {kind}", latest)
         self.id: int = remote.id
+        if known != (latest := {"name": _name(remote), "config": digest}):
+            paths = {name: self.upload("reference", jpeg) for name, jpeg in references.items()}
+            self._sdk.projects.update(
+                self.id, label_config=labelling_config(project.scale, kind, paths)
+            )
+            project.remember(f"queue {kind}", latest)
         self.name = f"{kind} {_name(remote)}"
         """Tells this project from a later one that is given the same id."""
         self.page = f"{studio.url}/projects/{self.id}/data?labeling=1"
@@ -97,13 +102,13 @@ class Queue:
         )
         return [Task.model_validate(task.dict()) for task in pages]
 
-    def upload(self, photo_id: str, jpeg: bytes) -> str:
+    def upload(self, name: str, jpeg: bytes) -> str:
         """Stores a picture without making a task, and returns its path on the server."""
         reply = self._studio.request(
             "POST",
-            f"/api/projects/{self.id}/import",
+            f"/api/projects/{self._holder.id}/import",
             params={"commit_to_project": "false"},
-            files={"file": (f"{photo_id}.jpg", jpeg, "image/jpeg")},
+            files={"file": (f"{name}.jpg", jpeg, "image/jpeg")},
         )
         (number,) = reply.json()["file_upload_ids"]
         return "/data/" + str(self._sdk.files.get(number).file).removeprefix("/data/")

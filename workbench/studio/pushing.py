@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from workbench.labels.annotations import Task
 from workbench.labels.answers import Labels
 from workbench.photos.catalogue import Photo, all_photos, lot
-from workbench.photos.pictures import as_data_uri, as_jpeg, picture, with_heat
+from workbench.photos.pictures import as_jpeg, picture, with_heat
 from workbench.picking.queue import double_share, waiting, waiting_for_review
 from workbench.progress import bar
 from workbench.project.folder import Project
@@ -23,7 +23,7 @@ def push_grading(
 ) -> tuple[int, int]:
     """Returns how many photos were sent, and how many could not be read."""
     project = studio.project
-    sent = _push(studio, "picks", waiting(project, labels), queue, queue, tasks, lambda _: {})
+    sent = _push(studio, "picks", waiting(project, labels), queue, tasks, lambda _: {})
     share = double_share(project)
     # An import ignores `overlap`, so it is set afterwards.
     for task in queue.tasks() if sent[0] and share else tasks:
@@ -36,21 +36,20 @@ def push_grading(
 
 
 def push_reviews(
-    studio: Studio, queue: Queue, holder: Queue, tasks: list[Task], labels: Labels
+    studio: Studio, queue: Queue, tasks: list[Task], labels: Labels
 ) -> tuple[int, int]:
-    """Pictures go to the `holder`, since a project with several data keys takes no uploads."""
     project = studio.project
     rows = waiting_for_review(project, labels)
     reasons = {row["photo_id"]: row["reason"] for row in rows}
 
     def extras(photo: Photo) -> dict[str, str]:
-        note, heat = _model_view(project, photo)
+        note, heat = _model_view(project, queue, photo)
         return {"note": f"Please settle this: {reasons[photo.id]}.{note}", "heat": heat}
 
-    return _push(studio, "reviews", rows, queue, holder, tasks, extras)
+    return _push(studio, "reviews", rows, queue, tasks, extras)
 
 
-def _model_view(project: Project, photo: Photo) -> tuple[str, str]:
+def _model_view(project: Project, queue: Queue, photo: Photo) -> tuple[str, str]:
     """The model's grade and heat map. Audit photos must be graded blind to it."""
     if photo.audit or not project.settings.raters.show_model or not project.recall("model"):
         return "", "<span></span>"
@@ -67,7 +66,9 @@ def _model_view(project: Project, photo: Photo) -> tuple[str, str]:
     )
     label = int(model.decide([shares])[0])
     heat = heat_maps(project, model, [photo], label)[photo.id]
-    shown = inline(as_data_uri(with_heat(image, heat))) if image else "<span></span>"
+    shown = (
+        inline(queue.upload("heat", as_jpeg(with_heat(image, heat)))) if image else "<span></span>"
+    )
     return f" The model says {model.classes[label]}.", shown
 
 
@@ -76,7 +77,6 @@ def _push(
     table: str,
     pending: list[sqlite3.Row],
     queue: Queue,
-    holder: Queue,
     tasks: list[Task],
     extras: Callable[[Photo], dict[str, str]],
 ) -> tuple[int, int]:
@@ -108,7 +108,7 @@ def _push(
             keys = due[start : start + CHUNK]
             # A task holds our id and no file name, which could give the grade away.
             data = [
-                {"image": holder.upload(key, jpeg), "photo": key, **extras(photos[key])}
+                {"image": queue.upload(key, jpeg), "photo": key, **extras(photos[key])}
                 for key, jpeg in zip(keys, workers.map(rater_copy, keys), strict=True)
                 if jpeg
             ]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from workbench.labels.annotations import Task
-from workbench.labels.answers import GRADING, REVIEW, Answer, Labels, logged, record, standing
+from workbench.labels.answers import GRADING, REVIEW, Answer, Labels, record, standing
 from workbench.picking.queue import send_for_review, waiting, waiting_for_review
 from workbench.project.folder import Project, now
 from workbench.project.scales import CANNOT_GRADE
@@ -34,11 +34,11 @@ def sync(project: Project, url: str | None = None, token: str | None = None) -> 
         pushed, unsent = pushing.push_grading(studio, grading, tasks, labels)
         send_for_review(project, {key: _difference(labels, key) for key in labels.disputed})
         if project.db.execute("SELECT 1 FROM reviews").fetchone():
-            review = Queue(studio, REVIEW)
+            review = Queue(studio, REVIEW, holder=grading)
             tasks = review.tasks()
             answers += _pull(studio, review, tasks)
             labels = Labels(project)
-            sent, left = pushing.push_reviews(studio, review, grading, tasks, labels)
+            sent, left = pushing.push_reviews(studio, review, tasks, labels)
             pushed, unsent = pushed + sent, unsent + left
     notes = [f"{unsent} photos cannot be read now; a later sync sends them."] * bool(unsent)
     if invalid := sum(answer.kind == "invalid" for answer in answers):
@@ -64,7 +64,7 @@ def _difference(labels: Labels, photo_id: str) -> str:
 def _pull(studio: Studio, queue: Queue, tasks: list[Task]) -> list[Answer]:
     project, emails = studio.project, studio.emails()
     ours = {key for (key,) in project.db.execute("SELECT id FROM photos")}
-    known, scale = standing(logged(project)), project.scale
+    known, scale = standing(Labels(project).log), project.scale
     live = standing(
         annotation.as_answer(task.photo_id, scale, queue.name, emails)
         for task in tasks

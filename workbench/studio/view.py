@@ -1,20 +1,32 @@
 """What raters see."""
 
+from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from workbench.errors import WorkbenchError
 from workbench.labels.answers import REVIEW
-from workbench.photos.pictures import as_data_uri, picture
+from workbench.photos.pictures import as_jpeg, picture
 from workbench.project.folder import Project
-from workbench.project.scales import CANNOT_GRADE
+from workbench.project.scales import CANNOT_GRADE, Scale
 
 HOTKEYS = "123456789qwertyasdfgzxcvb"
-REFERENCE_SIDE = 260
+REFERENCE_SIDE = 400
 
 
-def labelling_config(project: Project, queue: str) -> str:
-    """No answer is preselected, which would bias the rater."""
-    scale = project.scale
+def reference_photos(project: Project) -> dict[str, bytes]:
+    """JPEGs by grade or class."""
+    found = {}
+    for name, file in project.scale.references.items():
+        if not (image := picture(project.folder / file, REFERENCE_SIDE)):
+            raise WorkbenchError(
+                f"The reference photo {file} cannot be read. Correct workbench.toml."
+            )
+        found[project.scale.spelling(name) or name] = as_jpeg(image)
+    return found
+
+
+def labelling_config(scale: Scale, queue: str, references: Mapping[str, str]) -> str:
+    """`references` are paths on the server. No answer is preselected, which would bias raters."""
     view = Element("View", style="display: flex; gap: 1.5em; align-items: flex-start")
     photo = SubElement(view, "View", style="flex: 1; min-width: 0")
     if queue == REVIEW:
@@ -36,29 +48,30 @@ def labelling_config(project: Project, queue: str) -> str:
     if queue == REVIEW:
         SubElement(side, "HyperText", name="heat", value="$heat", inline="true")
     descriptions = {scale.spelling(name): text for name, text in scale.descriptions.items()}
-    references = {scale.spelling(name): file for name, file in scale.references.items()}
     for number, name in enumerate(scale.names):
         if name in descriptions or name in references:
             text = _literal(f"{name}: {descriptions.get(name, '')}")
-            SubElement(side, "Header", value=text, size="6", style="font-weight: normal")
+            SubElement(
+                side,
+                "Header",
+                value=text,
+                size="6",
+                style="font-size: 14px; font-weight: normal; margin: 8px 0 2px",
+            )
         if name in references:
-            if not (image := picture(project.folder / references[name], REFERENCE_SIDE)):
-                raise WorkbenchError(
-                    f"The reference photo {references[name]} cannot be read. Correct "
-                    "workbench.toml."
-                )
             SubElement(
                 side,
                 "HyperText",
                 name=f"reference{number}",
-                value=inline(as_data_uri(image)),
+                value=inline(references[name]),
                 inline="true",
             )
     return tostring(view, encoding="unicode")
 
 
-def inline(data_uri: str) -> str:
-    return f"<img src='{data_uri}' style='max-width: 100%'>"
+def inline(path: str) -> str:
+    """Label Studio strips `data:` addresses from such markup, so pictures must be uploaded."""
+    return f"<img src='{path}' style='max-width: 100%'>"
 
 
 def _literal(text: str) -> str:
