@@ -9,7 +9,7 @@ from PIL import Image
 
 import workbench
 from tests.helpers import COMMAND, by_name, configure, eventually, grade_a_batch, label
-from workbench.demo.leaves import draw_set
+from workbench.demo.leaves import draw_leaf, draw_set
 from workbench.jobs import passes
 from workbench.jobs.budget import allowance
 from workbench.jobs.scheduler import cron_trigger
@@ -140,3 +140,18 @@ with child(["sh", "-c", "trap 'touch ended' TERM; touch began; sleep 60 & wait"]
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -9
     assert eventually((tmp_path / "ended").exists, 20)
+
+
+def test_later_photos_of_a_plant_join_its_group_by_the_remembered_table(project, drawn, tmp_path):
+    plants, inbox = tmp_path / "plants.csv", tmp_path / "inbox"
+    plants.write_text("file,group\nleaf-0001.jpg,P1\nnext-week.jpg,P1\n")
+    inbox.mkdir()
+    workbench.add(project, [drawn.photos, inbox], plants)
+    draw_leaf(0.4, np.random.default_rng(1)).save(inbox / "next-week.jpg")
+    workbench.run(project)
+    plants.write_text(plants.read_text() + "leaf-0002.jpg,P1\n")
+    workbench.run(project)
+    photos = by_name(project)
+    assert (
+        len({photos[n].group_id for n in ("leaf-0001.jpg", "leaf-0002.jpg", "next-week.jpg")}) == 1
+    )

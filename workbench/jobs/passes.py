@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 
 import workbench
 from workbench.delivery.publishing import publish
@@ -10,6 +11,7 @@ from workbench.errors import WorkbenchError, listed
 from workbench.jobs.budget import allowance
 from workbench.labels.answers import Labels
 from workbench.photos.catalogue import all_photos, out_of_reach
+from workbench.photos.metadata import remembered
 from workbench.photos.scanning import scan
 from workbench.picking.queue import offered, waiting
 from workbench.project.folder import Project, now
@@ -19,6 +21,7 @@ from workbench.training.inputs import training_labels
 from workbench.training.versions import NETWORK, versions
 
 FINETUNE_FROM, FINETUNE_GROWTH = 150, 1.2
+PAUSE_POLLS = 12
 
 
 @dataclass
@@ -51,11 +54,12 @@ def run(
     if heavy:  # Outside the lock, so that quick passes keep the queue full meanwhile.
         this.attempt(lambda: _finetune(project))
     with project.lock("run", wait=heavy):
-        before = len(Labels(project).log)
         this.attempt(lambda: _new_photos(project))
         this.attempt(lambda: _sync(project, url, token))
         labels = Labels(project)
-        grading = patient and len(labels.log) > before
+        pause = timedelta(seconds=PAUSE_POLLS * project.settings.jobs.poll_seconds)
+        since, until = ((datetime.now(UTC) + sign * pause).isoformat() for sign in (-1, 1))
+        grading = patient and any(since < a.at < until for a in labels.log if a.seconds)
         low = len(waiting(project, labels)) <= project.settings.jobs.queue // 2
         if (low or not grading) and needs_training(project, labels):
             this.attempt(lambda: _train(project))
@@ -81,7 +85,8 @@ def _new_photos(project: Project) -> Iterator[str]:
         paths = [
             path for path, flag in sources.items() if flag == from_folders and path not in gone
         ]
-        if paths and (scan(project, paths, retry=False).changed or project.recall("regroup")):
+        pending = project.recall("regroup") or any(remembered(project).values())
+        if paths and (pending or scan(project, paths, retry=False).changed):
             from workbench.photos.novelty import unlike_the_labelled
 
             added = workbench.add(project, paths, labels_from_folders=from_folders)

@@ -55,6 +55,12 @@ def add(
             project.db.executemany("REPLACE INTO sources VALUES (?, ?)", sources)
         if found.changed:
             _register(project, found.changed)
+        # Earlier tables also name the plants of photos that arrive later.
+        earlier = metadata.remembered(project)
+        if found.changed or any(earlier.values()):
+            for known in earlier:
+                if not (details and known.samefile(details.path)):
+                    metadata.apply(project, metadata.read(known))
         notes = metadata.apply(project, details) if details else []
         if project.recall("regroup"):
             from workbench.photos.grouping import regroup

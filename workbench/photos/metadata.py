@@ -24,6 +24,7 @@ NO_PLANT_IDS = (
 class Details:
     path: Path
     rows: list[Row]
+    modified: int
 
 
 def read(path: Path) -> Details:
@@ -32,13 +33,20 @@ def read(path: Path) -> Details:
         row.cells.update({k: "" for k in COLUMNS if plain(row.cells.get(k, "")) in NO_VALUE})
         row.cells["group"] = plain(row.cells["group"])
     read_dates(path, [row for row in rows if row.cells["date"]])
-    return Details(path, rows)
+    return Details(path, rows, path.stat().st_mtime_ns)
+
+
+def remembered(project: Project) -> dict[Path, bool]:
+    """The tables given so far that still exist, oldest first, and whether each has changed."""
+    known = {project.folder / name: at for name, at in (project.recall("tables") or {}).items()}
+    return {path: path.stat().st_mtime_ns != at for path, at in known.items() if path.is_file()}
 
 
 def apply(project: Project, details: Details) -> list[str]:
     """Stores the table's values, or none of them. Returns notes on rows that match no photo."""
     matched, unmatched = FileNames(project).match(details.rows, details.path.parent)
-    if not matched:
+    tables, name = project.recall("tables") or {}, project.stored_path(details.path)
+    if not matched and name not in tables:
         raise WorkbenchError(f"No row of {details.path} names a photo:{listed(unmatched)}")
     first: dict[tuple[str, str], Row] = {}
     conflicts = []
@@ -61,4 +69,6 @@ def apply(project: Project, details: Details) -> list[str]:
                     project.remember("regroup", True)
         if conflicts:
             raise WorkbenchError(f"Rows of {details.path} disagree:{listed(conflicts)}")
+        tables.pop(name, None)
+        project.remember("tables", tables | {name: details.modified})
     return [f"Rows of {details.path} that were not used:{listed(unmatched)}"] if unmatched else []
