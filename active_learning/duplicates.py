@@ -1,4 +1,4 @@
-"""Finds near-duplicates and bursts, and joins them with known plants into groups."""
+"""Finds near-duplicates and series of shots, and joins them with known plants into groups."""
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -13,6 +13,7 @@ LIKELY = 0.55
 LIKELY_IN_BURST = 0.8
 BURST_SECONDS = 10
 LARGEST_CHAIN = 30
+SAME_SERIES, LONGEST_SERIES, SHOT_IN_SERIES = 1.1, 12, 0.55
 
 
 def near_duplicates(index: Index, plants: Ints, seconds: Floats) -> Ints:
@@ -25,11 +26,7 @@ def near_duplicates(index: Index, plants: Ints, seconds: Floats) -> Ints:
     sets = DisjointSet(range(count))
     if count > 2:
         distance, near = index.neighbours(np.arange(count), NEIGHBOURS)
-        # The median stands in for photos whose neighbours are all shots of the same leaf.
-        reach = np.maximum(distance[:, -1], np.median(distance[:, -1])) + 1e-6
-        if count <= 2 * NEIGHBOURS:
-            # In a handful of photos the 20th neighbour is no neighbour at all.
-            reach = np.minimum(reach, 0.5)
+        reach = _reach(distance)
         ratio = distance / np.sqrt(reach[:, None] * reach[near])
         limit = np.where(
             np.abs(seconds[:, None] - seconds[near]) <= BURST_SECONDS, LIKELY_IN_BURST, LIKELY
@@ -43,6 +40,43 @@ def near_duplicates(index: Index, plants: Ints, seconds: Floats) -> Ints:
             if small or ratio[one, columns[link]] < CERTAIN:
                 sets.merge(one, other)
     return _numbered(sets)
+
+
+def series(index: Index, order: Ints) -> Ints:
+    """A number per photo that the shots of one series share, and -1 outside `order`.
+
+    `order` lists photos as they were taken. Shots of one leaf from several sides are no
+    near-duplicates, but they follow each other. Where most photos are most like one taken just
+    before or after, the sequence is cut at its widest gaps; otherwise nothing is joined.
+    """
+    found = np.full(len(index.vectors), -1)
+    if len(order) <= 2 * NEIGHBOURS:
+        return found
+    distance, near = index.neighbours(order, NEIGHBOURS)
+    place = np.full(len(found), np.inf)
+    place[order] = np.arange(len(order))
+    if np.mean(np.abs(place[near[:, 0]] - place[order]) <= LONGEST_SERIES // 2) < SHOT_IN_SERIES:
+        return found
+    reach, vectors = _reach(distance), index.vectors[order]
+    gaps = (1 - (vectors[1:] * vectors[:-1]).sum(axis=1)) / np.sqrt(reach[1:] * reach[:-1])
+    spans = [(0, len(order))]
+    while spans:
+        start, end = spans.pop()
+        inside = gaps[start : end - 1]
+        if end - start <= LONGEST_SERIES and (inside < SAME_SERIES).all():
+            found[order[start:end]] = start
+        else:
+            cut = start + 1 + int(inside.argmax())
+            spans += [(start, cut), (cut, end)]
+    return found
+
+
+def _reach(distance: Floats) -> Floats:
+    """How far each photo's neighbourhood extends."""
+    # The median stands in for photos whose neighbours are all shots of the same leaf.
+    reach: Floats = np.maximum(distance[:, -1], np.median(distance[:, -1])) + 1e-6
+    # In a handful of photos the 20th neighbour is no neighbour at all.
+    return np.minimum(reach, 0.5) if len(distance) <= 2 * NEIGHBOURS else reach
 
 
 def joined(*partitions: Ints) -> Ints:

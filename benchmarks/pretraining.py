@@ -1,7 +1,6 @@
 """What `pretrain` adds at 100 random labels, on the frozen test photos, which SwAV never sees."""
 
 import json
-import os
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,9 +19,9 @@ from workbench.training.versions import NETWORK
 from workbench.wording import points
 
 SEEDS, DRAWS, LABELS = 3, 10, 100
-RECIPE = Recipe(epochs=int(os.environ.get("PRETRAIN_EPOCHS", 8)))
+EPOCHS = 8
 MINUTES = 30
-SETS = ["coffee", "tea", "strawberry"]
+RUNS = [("coffee", EPOCHS), ("tea", EPOCHS), ("strawberry", EPOCHS), ("coffee", 20)]
 
 
 def newest_branch(project: workbench.Project) -> Branch:
@@ -49,12 +48,12 @@ def labelled_project(data: Task, name: str, seed: int) -> workbench.Project:
     return project
 
 
-def from_published(name: str, seed: int) -> dict[str, Any]:
+def from_published(name: str, epochs: int, seed: int) -> dict[str, Any]:
     data = task(name)
     project = labelled_project(data, "pretrain", seed)
     workbench.train(project)
     before = test_predictions(project, data)
-    workbench.pretrain(project, MINUTES, recipe=RECIPE)
+    workbench.pretrain(project, MINUTES, recipe=Recipe(epochs=epochs))
     workbench.train(project)
     branch = newest_branch(project)
     return {
@@ -69,9 +68,9 @@ def from_published(name: str, seed: int) -> dict[str, Any]:
 def from_scratch(seed: int) -> dict[str, Any]:
     data = task("coffee")
     project = labelled_project(data, "scratch", seed)
-    workbench.pretrain(project, MINUTES, from_scratch=True, recipe=RECIPE)
+    workbench.pretrain(project, MINUTES, from_scratch=True, recipe=Recipe(epochs=EPOCHS))
     swav = head_on(project, data, newest_branch(project), seed)
-    workbench.finetune(project, MINUTES, size=224, from_scratch=True, teach=False)
+    workbench.finetune(project, MINUTES, size=160, from_scratch=True, teach=False)
     (network,) = (one.id for one in workbench.versions(project) if one.kind == NETWORK)
     workbench.use_model(project, network)
     return {"swav": swav, "supervised": [test_predictions(project, data)] * DRAWS}
@@ -92,19 +91,29 @@ def compared(data: Task, runs: list[dict[str, Any]], old: str, new: str) -> list
 
 def main() -> None:
     rows = []
-    for name in SETS:
+    for name, epochs in RUNS:
         runs = [
-            remembered(f"swav {name} {s}", partial(from_published, name, s)) for s in range(SEEDS)
+            remembered(f"swav {name} {epochs} {s}", partial(from_published, name, epochs, s))
+            for s in range(SEEDS)
         ]
         rows.append(
             [
                 name,
+                epochs,
                 *compared(task(name), runs, "without", "with"),
                 f"{sum(run['adopted'] for run in runs)} of {SEEDS}",
                 compared(task(name), runs, "before", "after")[-1],
             ]
         )
-    header = ["Set", "MobileNetV3", "With SwAV", "Gain", "Adopted", "Change in the default model"]
+    header = [
+        "Set",
+        "Epochs",
+        "MobileNetV3",
+        "With SwAV",
+        "Gain",
+        "Adopted",
+        "Change in the default model",
+    ]
     table("Macro-F1 at 100 labels", header, rows)
     runs = [remembered(f"scratch {seed}", partial(from_scratch, seed)) for seed in range(SEEDS)]
     row = ["coffee", *compared(task("coffee"), runs, "supervised", "swav")]

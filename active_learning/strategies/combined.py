@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import blas, cholesky, solve_triangular
-from scipy.stats import rankdata
 
 from active_learning.arrays import Floats, Ints, at_most
 from active_learning.maps import Disagreement
@@ -47,7 +46,7 @@ def combined(
         worth, appeal = np.sqrt(doubt) * rarity**recipe.rarity, doubt
         if recipe.maps:
             scores = disagreement.map_disagreement(pool, rows, recipe.maps_kind, rng)
-            contest = rankdata(scores) / len(rows)
+            contest = (scores.argsort().argsort() + 1) / len(rows)
             appeal = appeal * contest**recipe.maps
     worth = (worth * ~pool.poor[rows] / (covariance.diagonal() + prior.noise)).astype(np.float32)
     twins = pool.twins[rows]

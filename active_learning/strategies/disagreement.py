@@ -10,7 +10,7 @@ from active_learning.strategies.pool import Pick, Pool, highest
 
 COMMITTEE = 5
 CANDIDATES = 2000
-DEFAULT_KIND: Disagreement = "committee"
+DEFAULT_KIND: Disagreement = "depths"
 REASON = "the model's heat maps disagree about where the evidence lies"
 
 

@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import f1_score
 
 from active_learning import metrics
-from active_learning.duplicates import joined, near_duplicates
+from active_learning.duplicates import joined, near_duplicates, series
 from active_learning.index import Index
 from active_learning.simulation import Curve, hold_out
 
@@ -76,3 +76,14 @@ def test_copies_and_bursts_are_near_duplicates_and_other_photos_are_not():
     twins = near_duplicates(Index([rows]), np.full(100, -1), seconds)
     assert twins[:6].tolist() == [0, 0, 2, 2, 4, 5]
     assert len(set(twins)) == 98
+
+
+def test_series_are_joined_only_where_photos_were_shot_in_series():
+    rng, leaf = np.random.default_rng(0), np.repeat(np.arange(30), 5)
+    index = Index(
+        [(rng.normal(size=(30, 300))[leaf] + 1.5 * rng.normal(size=(150, 300))).astype("f4")]
+    )
+    found = series(index, np.arange(150))
+    assert len(set(zip(leaf, found, strict=True))) == 30
+    assert 12 < len(set(found)) <= 30
+    assert (series(index, rng.permutation(150)) == -1).all()

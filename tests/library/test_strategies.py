@@ -12,7 +12,7 @@ from active_learning.strategies.disagreement import disagreement
 from tests.helpers import graded_blobs, make_pool
 
 ALL = STRATEGIES | {
-    kind: partial(disagreement, kind=kind) for kind in ("naive", "depths", "grades")
+    kind: partial(disagreement, kind=kind) for kind in ("naive", "committee", "grades")
 }
 every_strategy = pytest.mark.parametrize("strategy", ALL.values(), ids=ALL)
 DEFAULT = STRATEGIES["default"]

@@ -14,7 +14,7 @@ from workbench.project.scales import plain
 COLUMNS = {"group": "plant", "date": "date", "site": "site"}
 NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?")
 NO_PLANT_IDS = (
-    "Photos without a plant id were grouped by capture time and likeness. That misses most "
+    "Photos without a plant id were grouped by order, time and likeness. That misses some "
     "repeat shots of a plant, which makes accuracy look better than it is. If plants were "
     "photographed more than once, run `add` again with --table and a `group` column."
 )
