@@ -22,5 +22,13 @@ def to_fp16(graph: onnx.ModelProto) -> onnx.ModelProto:
     half: onnx.ModelProto = convert_float_to_float16(
         copy.deepcopy(graph), keep_io_types=True, node_block_list=kept
     )
-    OnnxModel(half).topological_sort()
+    # The converter goes through FP16 even between two kept nodes, where squares overflow.
+    casts = {node.output[0]: node for node in half.graph.node if node.op_type == "Cast"}
+    for cast in casts.values():
+        before = casts.get(cast.input[0])
+        if before and before.attribute[0].i == onnx.TensorProto.FLOAT16:
+            cast.input[0] = before.input[0]
+    editor = OnnxModel(half)
+    editor.prune_graph()
+    editor.topological_sort()
     return half

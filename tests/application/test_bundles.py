@@ -11,9 +11,10 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import torch
 
 import workbench
-from exporters import graph, int8, targets
+from exporters import fp16, graph, int8, precisions, targets
 from exporters.runtime import engines, onnx_backend, preprocess, tensorrt_backend
 from exporters.runtime.bundle import Bundle, Refused, checksum
 from tests.fake_tensorrt import FakeCuda, fake_tensorrt
@@ -195,3 +196,12 @@ def test_the_runtime_is_valid_on_python_3_6():
         "--violations",
     ]
     assert subprocess.run([*command, ROOT / "exporters" / "runtime"]).returncode == 0
+
+
+def test_fp16_leaves_all_but_the_backbone_in_full_precision():
+    class Squares(torch.nn.Module):
+        def forward(self, pixels):
+            return (pixels * pixels * pixels).mean((1, 2)) / 255**3
+
+    half = fp16.to_fp16(graph.to_onnx(Squares(), (8, 8), 17, False))
+    assert precisions.probabilities(half, np.full((1, 8, 8, 3), 255)) == pytest.approx(1)
