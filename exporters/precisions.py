@@ -22,8 +22,7 @@ class Attempt:
 
 
 def probabilities(graph: onnx.ModelProto, photos: Array) -> Array:
-    infer = onnx_backend.session(graph.SerializeToString())
-    return np.concatenate([infer(photo[None]) for photo in photos])
+    return onnx_backend.session(graph.SerializeToString())(photos)
 
 
 class Trial:

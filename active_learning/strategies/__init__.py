@@ -7,6 +7,7 @@ import numpy as np
 
 from active_learning.strategies import at_random, combined, coverage, disagreement, uncertainty
 from active_learning.strategies.pool import Pick, Pool
+from active_learning.threads import threads_for
 
 __all__ = ["STRATEGIES", "Pick", "Pool", "Strategy", "pick"]
 
@@ -28,4 +29,5 @@ def pick(pool: Pool, count: int, strategy: Strategy, seed: int) -> list[Pick]:
     count = min(count, len(pool.candidates))
     if count <= 0:
         return []
-    return strategy(pool, count, np.random.default_rng([seed, len(pool.chosen)]))
+    with threads_for(len(pool.labelled)):
+        return strategy(pool, count, np.random.default_rng([seed, len(pool.chosen)]))

@@ -11,6 +11,7 @@ from active_learning.forecast import Forecast, forecast
 from active_learning.head import Head, HeadOptions, fit_head
 from active_learning.maps import Activations
 from active_learning.space import Space
+from active_learning.threads import threads_for
 
 
 class Pick(NamedTuple):
@@ -54,7 +55,8 @@ class Pool:
 
     @cached_property
     def head(self) -> Head:
-        return fit_head(self.space, self.labelled, self.labels, self.groups, self.options)
+        with threads_for(len(self.labelled)):
+            return fit_head(self.space, self.labelled, self.labels, self.groups, self.options)
 
     @cached_property
     def probabilities(self) -> Floats:

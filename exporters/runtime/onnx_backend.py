@@ -8,6 +8,8 @@ import numpy as np
 from .bundle import INPUT, OUTPUT, Infer, Refused
 from .grading import Array
 
+CPU_BATCH = 2  # More would spill out of the processor's cache.
+
 
 def open_session(graph: Union[str, bytes]) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -32,6 +34,8 @@ def session(graph: Union[str, bytes]) -> Infer:
     loaded = open_session(graph)
 
     def infer(pixels: Array) -> Array:
-        return loaded.run([OUTPUT], {INPUT: pixels.astype(np.float32)})[0]
+        step = CPU_BATCH if loaded.get_providers() == ["CPUExecutionProvider"] else len(pixels)
+        parts = [pixels[at : at + step].astype(np.float32) for at in range(0, len(pixels), step)]
+        return np.concatenate([loaded.run([OUTPUT], {INPUT: part})[0] for part in parts])
 
     return infer
