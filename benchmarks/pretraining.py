@@ -21,7 +21,7 @@ from workbench.wording import points
 SEEDS, DRAWS, LABELS = 3, 10, 100
 EPOCHS = 8
 MINUTES = 30
-RUNS = [*((name, EPOCHS, SEEDS) for name in ("coffee", "tea", "strawberry")), ("coffee", 20, 2)]
+RUNS = [("coffee", EPOCHS), ("coffee", 20), ("tea", EPOCHS), ("strawberry", EPOCHS)]
 
 
 def newest_branch(project: workbench.Project) -> Branch:
@@ -91,17 +91,17 @@ def compared(data: Task, runs: list[dict[str, Any]], old: str, new: str) -> list
 
 def main() -> None:
     rows = []
-    for name, epochs, seeds in RUNS:
+    for name, epochs in RUNS:
         runs = [
             remembered(f"swav {name} {epochs} {s}", partial(from_published, name, epochs, s))
-            for s in range(seeds)
+            for s in range(SEEDS)
         ]
         rows.append(
             [
                 name,
                 epochs,
                 *compared(task(name), runs, "without", "with"),
-                f"{sum(run['adopted'] for run in runs)} of {seeds}",
+                f"{sum(run['adopted'] for run in runs)} of {SEEDS}",
                 compared(task(name), runs, "before", "after")[-1],
             ]
         )
