@@ -32,3 +32,9 @@ def fit_link(
     bounds = [(0, None)] * count + [(None, None)] * classes
     found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     return found[:count], found[count:]
+
+
+def fit_sharpness(logits: Floats, labels: Ints) -> float:
+    """One factor for all logits, held near 1."""
+    slopes, _ = fit_link(logits[:, :, None], labels, np.ones(1), np.full(1, 0.3), 1e-3)
+    return float(slopes[0])

@@ -4,6 +4,8 @@ import numpy as np
 
 from active_learning.arrays import Bools, Floats, Ints
 
+UNSEEN_TOLL = 100.0
+
 
 def decide(probabilities: Floats, rule: Floats) -> Ints:
     labels: Ints = (probabilities @ rule).argmax(axis=1)
@@ -18,7 +20,7 @@ def macro_f1_rule(probabilities: Floats, seen: Bools) -> Floats:
     """
     classes = len(seen)
     expected = probabilities.sum(axis=0)
-    gain, toll = np.ones(classes), np.where(seen, 0.0, 100.0)
+    gain, toll = np.ones(classes), np.where(seen, 0.0, UNSEEN_TOLL)
     for _ in range(15):
         called = np.eye(classes)[(probabilities * gain - toll).argmax(axis=1)]
         size = expected + called.sum(axis=0) + 1
@@ -33,3 +35,8 @@ def with_miss_cost(rule: Floats, misses: Bools, cost: float) -> Floats:
     gain = rule.diagonal() - rule.min(axis=0)
     costed: Floats = rule - (cost - 1) * gain[:, None] * misses
     return costed
+
+
+def threshold_rule(thresholds: Floats, seen: Bools) -> Floats:
+    """Names the class that passes its own threshold by the largest factor."""
+    return np.diag(1 / thresholds) - np.where(seen, 0.0, UNSEEN_TOLL)

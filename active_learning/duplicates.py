@@ -4,7 +4,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from active_learning.arrays import Floats, Ints
-from active_learning.index import Index
+from active_learning.index import Graph, Index
 
 NEIGHBOURS = 20
 # Distances are shares of the distance to a photo's 20th neighbour, so they suit any crop.
@@ -16,7 +16,7 @@ LARGEST_CHAIN = 30
 SAME_SERIES, LONGEST_SERIES, SHOT_IN_SERIES = 1.1, 12, 0.55
 
 
-def near_duplicates(index: Index, plants: Ints, seconds: Floats) -> Ints:
+def near_duplicates(graph: Graph, plants: Ints, seconds: Floats) -> Ints:
     """A number per photo that its near-duplicates share.
 
     `plants` is -1 and `seconds` NaN where unknown. Where the user has named the plants of both
@@ -25,7 +25,7 @@ def near_duplicates(index: Index, plants: Ints, seconds: Floats) -> Ints:
     count = len(plants)
     sets = DisjointSet(range(count))
     if count > 2:
-        distance, near = index.neighbours(np.arange(count), NEIGHBOURS)
+        distance, near = graph
         reach = _reach(distance)
         ratio = distance / np.sqrt(reach[:, None] * reach[near])
         limit = np.where(
@@ -42,23 +42,23 @@ def near_duplicates(index: Index, plants: Ints, seconds: Floats) -> Ints:
     return _numbered(sets)
 
 
-def series(index: Index, order: Ints) -> Ints:
+def series(index: Index, graph: Graph, order: Ints) -> Ints:
     """A number per photo that the shots of one series share, and -1 outside `order`.
 
     `order` lists photos as they were taken. Shots of one leaf from several sides are no
     near-duplicates, but they follow each other. Where most photos are most like one taken just
     before or after, the sequence is cut at its widest gaps; otherwise nothing is joined.
     """
-    found = np.full(len(index.vectors), -1)
+    found = np.full(len(index), -1)
     if len(order) <= 2 * NEIGHBOURS:
         return found
-    distance, near = index.neighbours(order, NEIGHBOURS)
+    distance, near = graph.distance[order], graph.near[order]
     place = np.full(len(found), np.inf)
     place[order] = np.arange(len(order))
     if np.mean(np.abs(place[near[:, 0]] - place[order]) <= LONGEST_SERIES // 2) < SHOT_IN_SERIES:
         return found
-    reach, vectors = _reach(distance), index.vectors[order]
-    gaps = (1 - (vectors[1:] * vectors[:-1]).sum(axis=1)) / np.sqrt(reach[1:] * reach[:-1])
+    reach = _reach(distance)
+    gaps = index.steps(order) / np.sqrt(reach[1:] * reach[:-1])
     spans = [(0, len(order))]
     while spans:
         start, end = spans.pop()

@@ -37,14 +37,18 @@ def adasyn(rows: Floats, labels: Ints, classes: int, seed: int) -> Extra:
     return np.concatenate(made_rows), shares, np.ones(len(shares))
 
 
-def confident_guesses(space: Space, unlabelled: Ints, probabilities: Floats) -> Extra:
-    """The more confident half of each predicted class, taken as labelled."""
+def surer_half(probabilities: Floats) -> Ints:
+    """The more confident half of the rows of each predicted class."""
     called, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
     keep = np.zeros(len(called), bool)
     for label in np.unique(called):
         keep |= (called == label) & (confidence >= np.median(confidence[called == label]))
-    kept = at_most(np.flatnonzero(keep), GUESSED_ROWS)
-    shares = np.eye(probabilities.shape[1])[called[kept]]
+    return np.flatnonzero(keep)
+
+
+def confident_guesses(space: Space, unlabelled: Ints, probabilities: Floats) -> Extra:
+    kept = at_most(surer_half(probabilities), GUESSED_ROWS)
+    shares = np.eye(probabilities.shape[1])[probabilities[kept].argmax(axis=1)]
     return space.scaled(unlabelled[kept]), shares, np.full(len(kept), GUESS_WEIGHT)
 
 

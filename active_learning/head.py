@@ -14,8 +14,9 @@ from scipy.special import softmax
 from active_learning import extra_rows, ridge
 from active_learning.arrays import Floats, Ints, at_most
 from active_learning.calibration import fit_link
-from active_learning.decision import decide, macro_f1_rule
-from active_learning.space import CHUNK, SCALING_SAMPLE, Space
+from active_learning.classifier import Classifier
+from active_learning.decision import macro_f1_rule
+from active_learning.space import SCALING_SAMPLE, Space
 
 Balance = Literal["rule", "weights", "adasyn"]
 PoolUse = Literal["none", "pseudo-labels", "propagation"]
@@ -31,26 +32,6 @@ class HeadOptions:
     ordered: bool
     balance: Balance = "rule"
     pool_use: PoolUse = "pseudo-labels"
-
-
-@dataclass(frozen=True)
-class Classifier:
-    """A linear layer on unscaled features, and the rule that turns its softmax into a label."""
-
-    weights: Floats
-    bias: Floats
-    rule: Floats
-
-    def logits(self, features: Floats) -> Floats:
-        chunks = np.array_split(features, len(features) // CHUNK + 1)
-        return np.concatenate([chunk @ self.weights for chunk in chunks]) + self.bias
-
-    def probabilities(self, features: Floats) -> Floats:
-        shares: Floats = softmax(self.logits(features).astype(np.float64), axis=1)
-        return shares
-
-    def predict(self, features: Floats) -> Ints:
-        return decide(self.probabilities(features), self.rule)
 
 
 @dataclass(frozen=True)

@@ -23,14 +23,15 @@ class Activations:
     columns: Sequence[slice]
     """For each depth in turn, the feature columns that hold its spatial mean."""
 
+    def cells(self, rows: Ints) -> list[Floats]:
+        """Photos x cells x channels, for each depth."""
+        ends = np.cumsum([block.stop - block.start for block in self.columns])
+        return np.split(self.load(rows).astype(np.float32, copy=False), ends[:-1], axis=2)
+
     def by_depth(self, rows: Ints, weights: Floats) -> Floats:
         """Signed evidence, depths x photos x cells x maps, for `weights` of features x maps."""
-        cells = self.load(rows).astype(np.float32, copy=False)
-        ends = np.cumsum([block.stop - block.start for block in self.columns])
-        depths = np.split(cells, ends[:-1], axis=2)
-        return np.stack(
-            [depth @ weights[block] for depth, block in zip(depths, self.columns, strict=True)]
-        )
+        depths = zip(self.cells(rows), self.columns, strict=True)
+        return np.stack([depth @ weights[block] for depth, block in depths])
 
 
 def grad_cam(evidence: Floats) -> Floats:

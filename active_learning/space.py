@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from active_learning.arrays import Floats, Ints, at_most
-from active_learning.index import Index
+from active_learning.index import Index, sketch
 
 SCALING_SAMPLE = 5000
 CHUNK = 4096
@@ -52,7 +52,13 @@ class Space:
         """Column factors that make dot products weigh each block as given."""
         return np.repeat(np.sqrt(block_weights), self.widths).astype(np.float32)
 
+    def sketches(self) -> Floats:
+        chunks = np.array_split(np.arange(len(self)), -(-len(self) // CHUNK))
+        return np.concatenate([sketch(self.scaled(rows)) for rows in chunks])
+
     @cached_property
     def index(self) -> Index:
-        chunks = np.array_split(np.arange(len(self)), -(-len(self) // CHUNK))
-        return Index(self.scaled(rows) for rows in chunks)
+        sketches = self.sketches()
+        index = Index.empty(sketches[at_most(np.arange(len(self)), SCALING_SAMPLE)], len(self))
+        index.add(sketches)
+        return index

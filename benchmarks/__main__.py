@@ -6,7 +6,16 @@ import shutil
 
 from benchmarks.data import WORK
 
-PARTS = ["budget", "ablations", "groups", "finetuning", "pretraining", "bundles", "speed"]
+PARTS = [
+    "budget",
+    "ablations",
+    "groups",
+    "finetuning",
+    "pretraining",
+    "recipes",
+    "bundles",
+    "speed",
+]
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")

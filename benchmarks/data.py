@@ -20,6 +20,7 @@ from active_learning.strategies import Pool
 from exporters.runtime.grading import write_csv
 from workbench.backbones.features import Embedded, features_of
 from workbench.backbones.spec import Encoder, stock_encoder
+from workbench.demo.coffee import CLASSES as SEVERITY
 from workbench.photos.catalogue import Photo, all_photos
 from workbench.picking.simulating import unlabelled_pool
 from workbench.project.folder import write_whole
@@ -27,7 +28,6 @@ from workbench.project.folder import write_whole
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("WORKBENCH_DATA", HERE.parent.parent / "shared" / "data"))
 WORK = HERE / "work"
-SEVERITY = ["healthy", "very_low", "low", "high", "very_high"]
 TASKS = ["coffee", "tea", "coffee-stress", "strawberry", "coffee-noisy"]
 
 

@@ -80,7 +80,7 @@ def on_our_model(name: str, start: Pool) -> Strategy:
 def class_tokens(data: Task, features: Floats, centred: bool) -> Floats:
     """DINOv2-S class tokens at unit length."""
     space = data.embedded.space
-    block = space.blocks[len(data.embedded.caches[0].layout.widths) - 1]
+    block = space.blocks[len(data.embedded.source.layouts[0].widths) - 1]
     tokens = features[:, block].astype(float)
     if centred:
         tokens = (tokens - space.centre[block]) * space.scale[block]

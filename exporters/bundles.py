@@ -18,8 +18,9 @@ from torch import nn
 from exporters import graph, precisions
 from exporters.card import model_card
 from exporters.runtime import preprocess
-from exporters.runtime.bundle import FORMAT, INPUT, MANIFEST, Bundle, checksum
+from exporters.runtime.bundle import DETECTOR_FILE, FORMAT, INPUT, MANIFEST, Bundle, checksum
 from exporters.runtime.grading import Array
+from exporters.runtime.view import View
 from exporters.targets import ExportError, Target
 
 SCRIPTS = ("predict", "build_engine", "benchmark", "update")
@@ -32,7 +33,8 @@ as_command(main, os.path.dirname(os.path.abspath(__file__)))
 """
 PREPROCESSING = (
     "Turn the photo upright by its EXIF, convert it to sRGB, rotate a portrait 90 degrees "
-    "anticlockwise, and resize all of it bicubically, with no crop (runtime/preprocess.py)."
+    "anticlockwise, and resize all of it bicubically, with no crop. Then apply any "
+    "`steps` in the manifest (runtime/view.py)."
 )
 SAME_AS_MODEL = 0.005
 
@@ -45,9 +47,12 @@ class Contents:
     description: dict[str, Any]
     """For the manifest: `classes`, `ordered`, `decision_rule`, `model` and `audit`."""
     references: Array
-    """A few photos, as model input."""
+    """A few photos at the input size, before any of the `steps`."""
     sample: Callable[[], Array]
     """Many photos, as model input, to calibrate and to try the lower precisions."""
+    steps: Sequence[str] = ()
+    detector: tuple[Path, float] | None = None
+    """Its graph, and its threshold."""
 
 
 def write_bundle(contents: Contents, target: Target, out: Path) -> Bundle:
@@ -78,7 +83,7 @@ def write_bundle(contents: Contents, target: Target, out: Path) -> Bundle:
 def _fill(folder: Path, contents: Contents, target: Target) -> None:
     size = (contents.references.shape[2], contents.references.shape[1])
     files = _write_references(folder, contents.references)
-    references = np.stack([preprocess.load(str(folder / name), size) for name in files])
+    references = np.stack([View(size, contents.steps).load(str(folder / name)) for name in files])
     full = graph.to_onnx(contents.module, size, target.opset, contents.heat_maps)
     graph.check_operators(full, target)
     onnx.save(full, folder / "model.onnx")
@@ -102,7 +107,7 @@ def _fill(folder: Path, contents: Contents, target: Target) -> None:
     shutil.copytree(source, folder / "runtime", ignore=shutil.ignore_patterns("__pycache__"))
     for name in SCRIPTS:
         (folder / f"{name}.py").write_text(SCRIPT.format(name=name))
-    manifest = {
+    manifest: dict[str, Any] = {
         "format": FORMAT,
         "target": target.name,
         "opset": target.opset,
@@ -112,6 +117,7 @@ def _fill(folder: Path, contents: Contents, target: Target) -> None:
             "width": size[0],
             "height": size[1],
             "preprocessing": PREPROCESSING,
+            "steps": list(contents.steps),
         },
         "outputs": [output.name for output in full.graph.output],
         "graphs": graphs,
@@ -124,6 +130,9 @@ def _fill(folder: Path, contents: Contents, target: Target) -> None:
             n: version(n) for n in ("severity-workbench", "torch", "timm", "onnx", "pillow")
         },
     }
+    if contents.detector:
+        shutil.copyfile(contents.detector[0], folder / DETECTOR_FILE)
+        manifest["input"]["detector_threshold"] = contents.detector[1]
     (folder / "MODEL_CARD.md").write_text(model_card(manifest), "utf-8")
     written = sorted(path for path in folder.rglob("*") if path.is_file())
     manifest["checksums"] = {p.relative_to(folder).as_posix(): checksum(str(p)) for p in written}

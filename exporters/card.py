@@ -37,10 +37,11 @@ def model_card(manifest: dict[str, Any]) -> str:
         f"float32 from 0 to 255. {size['preprocessing']}",
         "",
         "The label is `argmax(probabilities @ decision_rule)`, with the rule in `manifest.json`. "
-        "It favours rare classes, so it is not always the likeliest class.",
+        "It need not be the likeliest class.",
         "",
         *(f"- {note}" for note in manifest["notes"]),
         "",
+        f"Preprocessing steps: {', '.join(size['steps']) or 'none'}.",
         f"Backbones: {', '.join(model['backbones'])}.",
         f"Made with {', '.join(map(' '.join, manifest['versions'].items()))}.",
     ]

@@ -141,8 +141,8 @@ def quantised(graph: onnx.ModelProto, layers: Sequence[Layer]) -> onnx.ModelProt
 
 def shift_logits(graph: onnx.ModelProto, shift: Array) -> None:
     """Adds to each logit, to cancel the part of the rounding error that all photos share."""
-    (softmax,) = (node for node in graph.graph.node if OUTPUT in node.output)
-    (head,) = (node for node in graph.graph.node if softmax.input[0] in node.output)
-    (bias,) = (tensor for tensor in graph.graph.initializer if tensor.name == head.input[2])
-    moved = numpy_helper.to_array(bias) + shift.astype(np.float32)
-    bias.CopyFrom(numpy_helper.from_array(moved, bias.name))
+    nodes = graph.graph.node
+    (place,) = (number for number, node in enumerate(nodes) if OUTPUT in node.output)
+    graph.graph.initializer.append(numpy_helper.from_array(shift.astype(np.float32), "shift"))
+    logits, nodes[place].input[0] = nodes[place].input[0], "shifted"
+    nodes.insert(place, helper.make_node("Add", [logits, "shift"], ["shifted"], "shifted"))

@@ -1,5 +1,8 @@
 from .delivery.exporting import export as export
 from .demo.running import run_demo as run_demo
+from .detection.choosing import set_detector as set_detector
+from .detection.finding import damage as damage
+from .detection.finding import detect as detect
 from .errors import WorkbenchError as WorkbenchError
 from .jobs.passes import passes as passes
 from .jobs.passes import run as run
@@ -20,6 +23,9 @@ from .project.doctor import doctor as doctor
 from .project.folder import Project as Project
 from .project.folder import init as init
 from .project.status import status as status
+from .recipes.listing import copy_recipe as copy_recipe
+from .recipes.listing import list_recipes as list_recipes
+from .recipes.training import train_recipe as train_recipe
 from .reporting.document import report as report
 from .studio.accounts import raters as raters
 from .studio.syncing import sync as sync

@@ -9,9 +9,10 @@ from typing import Any, Callable, Dict, Iterator, Sequence
 import numpy as np
 
 from .grading import Array, Graded, grade_files
+from .view import View
 
 FORMAT = 1
-MANIFEST = "manifest.json"
+MANIFEST, DETECTOR_FILE = "manifest.json", "detector.onnx"
 INPUT, OUTPUT, HEAT_MAPS = "pixels", "probabilities", "heat_maps"
 # Largest difference in any probability. Even FP32 allows for another JPEG decoder.
 TOLERANCE = {"fp32": 0.05, "fp16": 0.08, "int8": 0.2}
@@ -40,6 +41,15 @@ class Bundle:
     def path(self, *names: str) -> str:
         return os.path.join(self.folder, *names)
 
+    def view(self) -> View:
+        described, find = self.manifest["input"], None
+        if "detector_threshold" in described:
+            from .detection import Detector
+
+            self.verify([DETECTOR_FILE])
+            find = Detector(self.path(DETECTOR_FILE), described["detector_threshold"])
+        return View(self.size, described.get("steps", ()), find)
+
     def graph(self, precision: str) -> str:
         if precision not in self.manifest["graphs"]:
             raise Refused(
@@ -58,14 +68,16 @@ class Bundle:
         def report(path: str, why: str) -> None:
             print(f"Not graded: {path}: {why}", file=sys.stderr)
 
-        return grade_files(paths, self.size, infer, report)
+        return grade_files(paths, self.view(), infer, report)
 
     def check(self, infer: Infer, precision: str) -> None:
         """Grades the reference photos from their files, which tests the preprocessing too."""
         references = self.manifest["references"]
-        found = dict(self.grade([self.path(one["file"]) for one in references], infer))
-        for one in references:
-            gap = np.abs(found.get(self.path(one["file"]), np.nan) - np.array(one[precision])).max()
+        # Without the detector, where a borderline box could come and go with the JPEG decoder.
+        view = View(self.size, self.manifest["input"].get("steps", ()))
+        found = infer(np.stack([view.load(self.path(one["file"])) for one in references]))
+        for one, shares in zip(references, found):
+            gap = np.abs(shares - np.array(one[precision])).max()
             if not gap <= TOLERANCE[precision]:
                 raise Refused(
                     f"At {precision}, {one['file']} is off by {gap:.3f}, and the limit is "

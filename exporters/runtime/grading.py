@@ -3,16 +3,19 @@
 import csv
 import os
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Callable, Iterable, Iterator, List, Sequence, Tuple
+from typing import Any, Callable, Iterable, Iterator, List, Optional, Sequence, Tuple
 
 import numpy as np
 
 from . import preprocess
+from .view import View
 
 Array = Any  # NumPy's typed arrays need a newer Python than a Jetson TX2 has.
-Graded = Tuple[str, Array]
+Graded = Tuple[str, Optional[Array]]
+"""A photo and its class probabilities, or None where the detector found nothing."""
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 BATCH = 12
+NOTHING_HERE = "nothing here"
 
 
 def photo_paths(paths: Iterable[str]) -> List[str]:
@@ -29,7 +32,7 @@ def photo_paths(paths: Iterable[str]) -> List[str]:
 
 def grade_files(
     paths: Sequence[str],
-    size: Tuple[int, int],
+    view: View,
     infer: Callable[[Array], Array],
     on_unreadable: Callable[[str, str], None],
 ) -> Iterator[Graded]:
@@ -38,7 +41,7 @@ def grade_files(
 
         def decode(start: int) -> List[Tuple[str, Any]]:
             batch = paths[start : start + BATCH]
-            return [(path, workers.submit(preprocess.load, path, size)) for path in batch]
+            return [(path, workers.submit(view.load, path)) for path in batch]
 
         ahead = decode(0)
         for start in range(0, len(paths), BATCH):
@@ -51,7 +54,12 @@ def grade_files(
                 except preprocess.UNREADABLE as error:
                     on_unreadable(path, str(error))
             if names:
-                yield from zip(names, infer(np.stack(pixels)))
+                yield from zip(names, grade_views(pixels, view, infer))
+
+
+def grade_views(pixels: Sequence[Array], view: View, infer: Callable[[Array], Array]) -> Array:
+    graded = zip(pixels, infer(np.stack(pixels)))
+    return [None if view.found_nothing(one) else shares for one, shares in graded]
 
 
 def grade_rows(
@@ -60,6 +68,9 @@ def grade_rows(
     """The header, then a row per photo."""
     yield ["file", "label", "confidence"] + ["p_" + name for name in classes]
     for path, probabilities in graded:
+        if probabilities is None:
+            yield [path, NOTHING_HERE] + [""] * (len(classes) + 1)
+            continue
         label = int((probabilities @ rule).argmax())
         shares = [f"{share:.4f}" for share in probabilities]
         yield [path, classes[label], shares[label]] + shares

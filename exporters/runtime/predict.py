@@ -8,9 +8,9 @@ from typing import Iterator, Optional
 
 from PIL import Image
 
-from . import engines, preprocess
+from . import engines
 from .bundle import TOLERANCE, Bundle, Infer, Refused
-from .grading import Graded, grade_rows, photo_paths, write_csv
+from .grading import Graded, grade_rows, grade_views, photo_paths, write_csv
 
 
 def main(folder: str) -> None:
@@ -49,14 +49,13 @@ def _frames(bundle: Bundle, infer: Infer, source: str, count: Optional[int]) -> 
         import cv2
     except ImportError:
         raise Refused("A camera needs OpenCV. Run: pip install opencv-python-headless") from None
-    camera = cv2.VideoCapture(int(source) if source.isdigit() else source)
+    camera, view = cv2.VideoCapture(int(source) if source.isdigit() else source), bundle.view()
     try:
         for _ in itertools.islice(itertools.count(), count):
             read, frame = camera.read()
             if not read:
                 return
             image = Image.fromarray(cv2.cvtColor(frame, cv2.COLOR_BGR2RGB))
-            pixels = preprocess.model_input(image, *bundle.size)
-            yield datetime.datetime.now().isoformat(), infer(pixels[None])[0]
+            yield datetime.datetime.now().isoformat(), grade_views([view.of(image)], view, infer)[0]
     finally:
         camera.release()

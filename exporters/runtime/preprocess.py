@@ -1,9 +1,9 @@
-"""From a photo file to model input. Training, `predict` and the device all run this code."""
+"""Finds photo files, and decodes them upright and in sRGB."""
 
 import io
 import os
 from functools import lru_cache
-from typing import Any, Iterator, Tuple
+from typing import Any, Iterator
 
 import numpy as np
 from PIL import Image, ImageCms, ImageOps
@@ -17,7 +17,7 @@ else:
 
 SUFFIXES = (".jpg", ".jpeg", ".mpo", ".heic", ".heif", ".png", ".tif", ".tiff", ".webp", ".bmp")
 MAX_PIXELS = 300 * 10**6
-BICUBIC = 3  # Pillow's own name for it differs between the versions that Jetsons have.
+NEAREST, BICUBIC = 0, 3  # Pillow's own names differ between the versions that Jetsons have.
 # Pillow reports a damaged file as any of these.
 UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
 
@@ -72,17 +72,8 @@ def upright(image: Image.Image, long_side: int, short_side: int) -> Image.Image:
     return image
 
 
-def model_input(image: Image.Image, width: int, height: int) -> "np.ndarray[Any, Any]":
-    """The whole photo, laid on its long side, as height x width x RGB bytes."""
-    image = upright(image, width, height)
-    if image.height > image.width:
-        image = image.rotate(90, expand=True)
-    return np.asarray(image.resize((width, height), BICUBIC))
-
-
-def load(path: str, size: Tuple[int, int]) -> "np.ndarray[Any, Any]":
-    with open_photo(path) as image:
-        return model_input(image, *size)
+def on_long_side(image: Image.Image) -> Image.Image:
+    return image.rotate(90, expand=True) if image.height > image.width else image
 
 
 def _rgb(image: Image.Image) -> Image.Image:

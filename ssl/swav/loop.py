@@ -63,6 +63,8 @@ def optimise(
     steps: int,
     seed: int = 0,
     checkpoint: Path | None = None,
+    weight_decay: float = 0.05,
+    cycles: int = 1,
 ) -> Iterator[Step]:
     """Minimises `module(*batch(rng))` with AdamW until the seconds or the steps run out.
 
@@ -71,7 +73,7 @@ def optimise(
     """
     rank, processes = join_processes()
     groups = [{"params": list(stage.parameters)} for stage in stages]
-    optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
+    optimiser = torch.optim.AdamW(groups, weight_decay=weight_decay, fused=True)
     number, spent = 0, 0.0
     if checkpoint and checkpoint.exists():
         number, spent = _restore(checkpoint, module, optimiser)
@@ -84,7 +86,7 @@ def optimise(
     done = min(agreed(max(spent / seconds, number / steps)), 0.999)  # At least one step runs.
     while done < 1:
         for stage, group in zip(stages, optimiser.param_groups, strict=True):
-            group["lr"] = stage.rate * _schedule((done - stage.start) / (1 - stage.start))
+            group["lr"] = stage.rate * _schedule((done - stage.start) / (1 - stage.start), cycles)
         rng = torch.Generator().manual_seed(hash((seed, number, rank)) % 2**63)
         loss = runner(*batch(rng))
         optimiser.zero_grad()
@@ -98,9 +100,10 @@ def optimise(
         done = agreed(max(spent / seconds, number / steps))
 
 
-def _schedule(done: float) -> float:
+def _schedule(done: float, cycles: int) -> float:
     if done < 0:
         return 0.0
+    done = done * cycles % 1
     return min(0.04 + done / WARM_UP, (1 + math.cos(math.pi * done)) / 2)
 
 

@@ -1,90 +1,89 @@
 """Photos' features: from the cache, and computed only where it lacks them."""
 
-import os
-import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
-from typing import TYPE_CHECKING, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from active_learning.arrays import Floats, Ints
 from active_learning.maps import Activations
 from active_learning.space import Space
-from exporters.runtime import preprocess
-from workbench.backbones.cache import BranchCache
-from workbench.backbones.spec import Branch, Encoder
+from workbench.backbones.cache import BranchCache, Table
+from workbench.backbones.decoding import Pixels, decoded, view_of
+from workbench.backbones.spec import Branch, Encoder, Layout
 from workbench.errors import WorkbenchError
 from workbench.photos.catalogue import Photo, out_of_reach
-from workbench.progress import bar
 from workbench.project.folder import Project
 
 if TYPE_CHECKING:
     from workbench.backbones.network import BranchNetwork
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Pixels = NDArray[np.uint8]
-BATCH = 16
-
-
-def in_batches(
-    work: Callable[[Item], Result], items: Sequence[Item], what: str
-) -> Iterator[list[tuple[Item, Result]]]:
-    """Runs `work` on all cores, a batch ahead of the caller."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as workers, bar(what, len(items)) as shown:
-        ahead = workers.map(work, items[:BATCH])
-        for start in range(0, len(items), BATCH):
-            batch = list(zip(items[start : start + BATCH], ahead, strict=True))
-            ahead = workers.map(work, items[start + BATCH : start + 2 * BATCH])
-            yield batch
-            shown.update(len(batch))
-
-
-def decoded(
-    project: Project, photos: Sequence[Photo], size: tuple[int, int], what: str
-) -> Iterator[dict[str, Pixels]]:
-    """Batches of model input by photo key, without the photos that cannot be read now."""
-
-    def load(photo: Photo) -> Pixels | None:
-        file = photo.file(project)
-        try:
-            return preprocess.load(str(file), size) if file else None
-        except preprocess.UNREADABLE:
-            return None
-
-    for batch in in_batches(load, photos, what):
-        yield {photo.key: pixels for photo, pixels in batch if pixels is not None}
+CHUNK = 4096
 
 
 class Embedder:
-    """Fills the caches of an encoder's branches. Torch loads only when there is work."""
+    """Reads and fills the caches of an encoder's branches. Torch loads only when there is work."""
 
     def __init__(self, project: Project, encoder: Encoder) -> None:
-        self._project, self._encoder = project, encoder
-        folder = project.subfolder("cache", "features")
-        self.caches = {b: BranchCache(folder / f"{encoder.key(b)}.db") for b in encoder.branches}
+        self._project, self.encoder = project, encoder
+        self.caches = {b: BranchCache(cache_file(project, encoder, b)) for b in encoder.branches}
         self._networks: dict[Branch, BranchNetwork] = {}
 
-    def has(self, key: str) -> bool:
-        return all(key in cache.keys for cache in self.caches.values())
+    @property
+    def layouts(self) -> list[Layout]:
+        return [self.caches[branch].layout for branch in self.encoder.branches]
+
+    def network(self, branch: Branch) -> "BranchNetwork":
+        from workbench.backbones.network import load_branch
+
+        if branch not in self._networks:
+            self._networks[branch] = load_branch(self._project, branch, self.encoder.size)
+        return self._networks[branch]
 
     def store(self, pixels: Mapping[str, Pixels]) -> None:
         for branch, cache in self.caches.items():
-            if keys := [key for key in pixels if key not in cache.keys]:
-                from workbench.backbones import network
+            if keys := sorted(cache.lacking(list(pixels))):
+                network = self.network(branch)
+                features, maps = network.embed(np.stack([pixels[key] for key in keys]))
+                cache.store(network.layout, keys, features, maps)
 
-                if branch not in self._networks:
-                    self._networks[branch] = network.load_branch(
-                        self._project, branch, self._encoder.size
-                    )
-                loaded = self._networks[branch]
-                features, maps = loaded.embed(np.stack([pixels[key] for key in keys]))
-                cache.store(loaded.layout, keys, features, maps)
+    def fill(self, photos: Sequence[Photo]) -> None:
+        keys = [photo.key for photo in photos]
+        lacking = set().union(*(cache.lacking(keys) for cache in self.caches.values()))
+        due = [photo for photo in photos if photo.key in lacking and photo.file(self._project)]
+        if not due:
+            return
+        if not self._project.may_embed:
+            raise WorkbenchError("Some features are not cached yet. Run `workbench report`.")
+        view = view_of(self._project, self.encoder)
+        for pixels in decoded(self._project, due, view, "Embedding"):
+            self.store(pixels)
+
+    def read(self, table: Table, branch: Branch, photos: Sequence[Photo]) -> dict[str, bytes]:
+        cache = self.caches[branch]
+        found = cache.read(table, [photo.key for photo in photos])
+        if damaged := [photo for photo in photos if photo.key not in found]:
+            self.fill(damaged)
+            found |= cache.read(table, [photo.key for photo in damaged])
+        return found
+
+    def embedded(self, photos: Sequence[Photo]) -> "Embedded":
+        """Leaves out photos that are neither cached nor readable now."""
+        self.fill(photos)
+        parts = [self.read("features", branch, photos) for branch in self.encoder.branches]
+        found = [photo for photo in photos if all(photo.key in part for part in parts)]
+        values = b"".join(part[photo.key] for photo in found for part in parts)
+        return Embedded(found, np.frombuffer(values, np.float16).reshape(len(found) or 1, -1), self)
+
+    def chunks(self, photos: Sequence[Photo]) -> Iterator["Embedded"]:
+        """For any number of photos, in bounded memory."""
+        self.fill(photos)
+        parts = (self.embedded(photos[at : at + CHUNK]) for at in range(0, len(photos), CHUNK))
+        return (part for part in parts if part.photos)
 
 
 @dataclass(frozen=True)
@@ -93,52 +92,42 @@ class Embedded:
 
     photos: list[Photo]
     features: Floats
-    caches: list[BranchCache]
+    source: Embedder
+
+    @property
+    def widths(self) -> list[int]:
+        return [width for layout in self.source.layouts for width in layout.widths]
 
     @cached_property
     def space(self) -> Space:
-        return Space(self.features, [w for cache in self.caches for w in cache.layout.widths])
+        return Space(self.features, self.widths)
 
     @cached_property
     def activations(self) -> list[Activations]:
         """Each backbone's cached maps."""
         found, blocks = [], iter(self.space.blocks)
-        for cache in self.caches:
-            own = list(islice(blocks, len(cache.layout.widths)))
-            if columns := [own[block] for block in cache.layout.mapped]:
+        for branch, layout in zip(self.source.encoder.branches, self.source.layouts, strict=True):
+            own = list(islice(blocks, len(layout.widths)))
+            if columns := [own[block] for block in layout.mapped]:
                 channels = sum(block.stop - block.start for block in columns)
-                found.append(Activations(partial(self._maps, cache, channels), columns))
+                found.append(Activations(partial(self._maps, branch, channels), columns))
         return found
 
-    def _maps(self, cache: BranchCache, channels: int, rows: Ints) -> Floats:
-        flat = cache.read("maps", [self.photos[row].key for row in rows])
-        return flat.reshape(len(rows), -1, channels)
+    def _maps(self, branch: Branch, channels: int, rows: Ints) -> Floats:
+        photos = [self.photos[row] for row in rows]
+        found = self.source.read("maps", branch, photos)
+        if lost := [photo for photo in photos if photo.key not in found]:
+            raise out_of_reach(lost)
+        values = np.frombuffer(b"".join(found[photo.key] for photo in photos), np.float16)
+        return values.reshape(len(rows), -1, channels)
 
 
 def features_of(project: Project, encoder: Encoder, photos: Sequence[Photo]) -> Embedded:
-    """Leaves out photos that are neither cached nor readable now."""
-    embedder = Embedder(project, encoder)
-    caches = list(embedder.caches.values())
+    embedded = Embedder(project, encoder).embedded(photos)
+    if not embedded.photos:
+        raise out_of_reach(photos)
+    return embedded
 
-    def gather() -> Embedded:
-        missing = [photo for photo in photos if not embedder.has(photo.key)]
-        if missing and not project.may_embed:
-            if any(photo.file(project) for photo in missing):
-                raise WorkbenchError("Some features are not cached yet. Run `workbench report`.")
-            missing = []
-        for pixels in decoded(project, missing, encoder.size, "Embedding"):
-            embedder.store(pixels)
-        found = [photo for photo in photos if embedder.has(photo.key)]
-        if not found:
-            raise out_of_reach(photos)
-        keys = [photo.key for photo in found]
-        return Embedded(found, np.hstack([c.read("features", keys) for c in caches]), caches)
 
-    try:
-        return gather()
-    except sqlite3.OperationalError:
-        raise
-    except sqlite3.DatabaseError:
-        for cache in caches:
-            cache.reset()
-        return gather()
+def cache_file(project: Project, encoder: Encoder, branch: Branch) -> Path:
+    return project.subfolder("cache", "embeddings") / f"{encoder.key(branch)}.db"

@@ -1,6 +1,4 @@
-"""The networks behind an encoder, and the device and precision that they run in."""
-
-import os
+"""The networks behind an encoder."""
 
 import numpy as np
 import torch
@@ -10,28 +8,13 @@ from torch.nn import functional
 
 from active_learning.arrays import Floats
 from workbench.backbones.colour import BINS, ColourHistograms
+from workbench.backbones.hardware import device, mixed_precision, suit_hardware
 from workbench.backbones.spec import COLOUR, Branch, Layout, map_grid
 from workbench.backbones.trunk import Trunk
 from workbench.project.folder import Project
 
 WIDEST_MAP = 400
 """Channels. Wider maps would fill the cache."""
-
-
-def device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-    return torch.device("cpu")
-
-
-def mixed_precision() -> torch.autocast:
-    """bfloat16 where the hardware has it; elsewhere it would be slower than float32."""
-    kind = device().type
-    if kind == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(kind, torch.bfloat16, enabled=native)
 
 
 def as_images(pixels: NDArray[np.uint8]) -> Tensor:
@@ -97,7 +80,8 @@ def load_trunk(
     weights = project.folder / "models" / branch.weights if branch.weights else None
     zoomed = (round(size[0] * branch.zoom), round(size[1] * branch.zoom))
     trunk = Trunk(branch.name, zoomed, weights, pretrained, branch.shallow)
-    return trunk.to(device()).to(memory_format=torch.channels_last)
+    suit_hardware(trunk)
+    return trunk
 
 
 def load_branch(project: Project, branch: Branch, size: tuple[int, int]) -> BranchNetwork:

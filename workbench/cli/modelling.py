@@ -1,5 +1,6 @@
 """Commands that train, judge and use models."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -14,6 +15,10 @@ Minutes = Annotated[float | None, Option(min=0.01, help="Time budget.")]
 Backbone = Annotated[str | None, Option(help="Any timm model name.")]
 FromScratch = Annotated[bool, Option("--from-scratch", help="Start from random weights.")]
 ModelNumber = Annotated[int | None, Option("--model", help="A model other than the one in use.")]
+Laptop = Annotated[
+    bool | None,
+    Option("--laptop/--full", help="Scale a recipe down, or not. By default: only without a GPU."),
+]
 EXPORT = "workbench export --target onnx --out DIR"
 
 
@@ -63,6 +68,8 @@ def train(
     finetune: Annotated[bool, Option("--finetune", help="Also fine-tune a network.")] = False,
     small: Annotated[bool, Option("--small", help="Distil the model into a small one.")] = False,
     quick: Annotated[bool, Option("--quick", help="Leave out any fine-tuned network.")] = False,
+    recipe: Annotated[str | None, Option(help="A ready recipe's name, or a recipe file.")] = None,
+    laptop: Laptop = None,
     minutes: Minutes = None,
     backbone: Backbone = None,
     size: Annotated[int | None, Option(min=32, help="The network's input size.")] = None,
@@ -73,11 +80,19 @@ def train(
 
     Example: workbench train --finetune --minutes 20
     """
-    if finetune + small + quick > 1:
-        raise WorkbenchError("Choose one of --finetune, --small and --quick.")
+    if finetune + small + quick + bool(recipe) > 1:
+        raise WorkbenchError("Choose one of --finetune, --small, --quick and --recipe.")
+    if recipe and (backbone or size or members > 1 or from_scratch):
+        raise WorkbenchError(
+            "A recipe has its own networks. `workbench recipes` copies it to edit."
+        )
+    if laptop is not None and not recipe:
+        raise WorkbenchError("--laptop and --full are for a --recipe.")
     if not finetune and (members > 1 or from_scratch or (not small and (backbone or size))):
         raise WorkbenchError("These options are for a network. Add --finetune.")
-    if finetune:
+    if recipe:
+        model = workbench.train_recipe(project(), recipe, minutes, laptop)
+    elif finetune:
         model = workbench.finetune(project(), minutes, backbone, size, members, from_scratch)
     elif small:
         model = workbench.distil(project(), minutes, backbone, size)
@@ -87,6 +102,28 @@ def train(
         return Report(None, [])
     summary = f"Model {model.id} ({model.kind}) is in use, fitted on {model.labels} labels."
     return Report(model, [summary, model.verdict, outlook(model.forecast)], "workbench evaluate")
+
+
+def recipes(
+    name: Annotated[str | None, Argument(help="A recipe to print or copy.")] = None,
+    out: Annotated[Path | None, Option(help="Copy it to this file, to edit.")] = None,
+) -> Report:
+    """List the published methods that `train --recipe` runs; print or copy one.
+
+    Example: workbench recipes thrips --out my-thrips.toml
+    """
+    if name and out:
+        step = f"workbench train --recipe {shlex.quote(str(out))}"
+        return Report({"file": str(workbench.copy_recipe(name, out))}, [f"Wrote {out}."], step)
+    if out:
+        raise WorkbenchError("Name the recipe to copy, as in `recipes thrips --out FILE`.")
+    found = workbench.list_recipes()
+    lines = [f"{key:16} {about}" for key, about in found.items()]
+    if name:
+        from workbench.recipes.recipe import recipe_file
+
+        lines = [recipe_file(name).read_text("utf-8")]
+    return Report({"recipes": found}, lines, f"workbench train --recipe {name or 'NAME'}")
 
 
 def models(
@@ -162,4 +199,4 @@ def export(
     return Report(done, lines + done.notes, f"{where} run python3 {script}")
 
 
-COMMANDS = [pretrain, backbones, train, models, evaluate, predict, export]
+COMMANDS = [pretrain, backbones, train, recipes, models, evaluate, predict, export]

@@ -2,9 +2,10 @@
 
 import streamlit as st
 
-from workbench.dashboard.widgets import gallery
+from workbench.backbones.decoding import view_of
+from workbench.dashboard.widgets import SAMPLE, gallery
 from workbench.labels.answers import Labels
-from workbench.photos.catalogue import all_photos
+from workbench.photos.catalogue import photo_sample, photos_by_id
 from workbench.project.folder import Project
 from workbench.reporting.model import NO_MODEL
 from workbench.training.heat import heat_maps
@@ -29,10 +30,19 @@ def heat_page(project: Project) -> None:
         model.classes.__getitem__,
     )
     kind = right.radio("Show", [SUREST, LEAST_SURE, MISTAKES], horizontal=True)
-    photos, labels = all_photos(project), Labels(project)
+    labels = Labels(project)
+    photos = list(
+        {
+            p.id: p
+            for p in [
+                *photo_sample(project, SAMPLE),
+                *photos_by_id(project, sorted(labels.of)[:SAMPLE]),
+            ]
+        }.values()
+    )
     # An audit photo that still waits must not be seen beside the model's answer.
     photos = [photo for photo in photos if not photo.audit or photo.id in labels.of]
-    shares = model.probabilities(project, photos) | model.unseen_probabilities(project, labels)
+    shares = model.probabilities(project, photos) | model.unseen_probabilities(project, labels.of)
     called = dict(zip(shares, model.decide(list(shares.values())), strict=True))
     found = [
         p
@@ -55,4 +65,5 @@ def heat_page(project: Project) -> None:
         + (f"; graded {model.classes[labels.of[p.id]]}" if p.id in labels.of else "")
         for p in found
     }
-    gallery(project, found, notes, heat_maps(project, model, found, wanted))
+    heat = heat_maps(project, model, found, [wanted] * len(found))
+    gallery(project, found, notes, heat, view_of(project, model.encoder))

@@ -1,47 +1,43 @@
 """The map of the embedding space, with similar-photo search."""
 
 import altair as alt
-import numpy as np
 import pandas as pd
 import streamlit as st
 from sklearn.decomposition import PCA
 
 import workbench
-from active_learning.arrays import at_most
 from workbench.backbones.features import features_of
 from workbench.backbones.spec import stock_encoder
-from workbench.dashboard.widgets import READ_ONLY, download, gallery, may_write
+from workbench.dashboard.widgets import READ_ONLY, SAMPLE, download, gallery, may_write
 from workbench.labels.answers import Labels
-from workbench.photos.catalogue import all_photos
+from workbench.photos.catalogue import count_photos, photo_sample, photos_by_id
 from workbench.project.folder import Project
 from workbench.reporting.figures import Figure, by_class
-from workbench.reporting.records import file_name
+from workbench.reporting.records import file_name, short_path
 
-MOST_POINTS, SIMILAR, SENT = 2000, 7, 10
+SIMILAR, SENT = 7, 10
 UNGRADED = "not graded"
 
 
 @st.cache_data(max_entries=4, show_spinner=False)
 def _positions(_project: Project, described: str, keys: tuple[str, ...]) -> dict[str, list[float]]:
-    wanted = set(keys)
-    photos = [photo for photo in all_photos(_project) if photo.key in wanted]
+    photos = photos_by_id(_project, [key.split(":")[0] for key in keys])
     embedded = features_of(_project, stock_encoder(_project), photos)
-    plane = PCA(2, random_state=0).fit_transform(embedded.space.index.vectors)
+    plane = PCA(2, svd_solver="randomized", random_state=0).fit_transform(embedded.space.sketches())
     return {photo.id: place for photo, place in zip(embedded.photos, plane.tolist(), strict=True)}
 
 
 def map_page(project: Project) -> None:
-    everyone, labels, scale = all_photos(project), Labels(project).of, project.scale
-    if len(everyone) < 3:
+    shown, labels, scale = photo_sample(project, SAMPLE), Labels(project).of, project.scale
+    if len(shown) < 3:
         st.info("The map needs photos. Run `workbench add FOLDER`.")
         return
-    shown = [everyone[row] for row in at_most(np.arange(len(everyone)), MOST_POINTS)]
     places = _positions(project, stock_encoder(project).as_json(), tuple(p.key for p in shown))
-    grades = {p.id: scale.classes[labels[p.id]] if p.id in labels else UNGRADED for p in everyone}
+    grades = {key: scale.classes[label] for key, label in labels.items()}
     table = pd.DataFrame(
         {
             "Photo": file_name(p),
-            "Class": grades[p.id],
+            "Class": grades.get(p.id, UNGRADED),
             "Graded": p.id in labels,
             "x": places[p.id][0],
             "y": places[p.id][1],
@@ -66,22 +62,25 @@ def map_page(project: Project) -> None:
         on_select="rerun",
     )
     st.caption(
-        f"{len(table):,} of {len(everyone):,} photos; alike ones lie together, "
+        f"{len(table):,} of {count_photos(project):,} photos; alike ones lie together, "
         "and grey ones have no grade. Click one."
     )
     download(Figure("Map", "", table))
 
     typed = st.text_input("Or find a photo by its file name").strip().casefold()
     ids = [point["id"] for point in clicked.selection.get("photo", [])]
-    chosen = next(
-        (p for p in everyone if (typed in file_name(p).casefold() if typed else p.id in ids)), None
-    )
+    if typed:
+        files = project.db.execute("SELECT path, photo_id FROM files WHERE photo_id IS NOT NULL")
+        named = [(len(path), key) for path, key in files if typed in short_path(path).casefold()]
+        ids = [key for _, key in sorted(named)[:1]]
+    chosen = next(iter(photos_by_id(project, ids)), None)
     if not chosen:
         if typed:
             st.info("No file name has that in it.")
         return
     st.subheader("This photo, and those most like it", anchor=False)
-    gallery(project, [chosen, *workbench.similar(project, chosen.id, SIMILAR)], grades)
+    alike = [chosen, *workbench.similar(project, chosen.id, SIMILAR)]
+    gallery(project, alike, {photo.id: grades.get(photo.id, UNGRADED) for photo in alike})
     if st.button("Send more like this one", disabled=not may_write()) and may_write():
         sent = len(workbench.pick_similar(project, chosen.id, SENT).photos)
         st.success(

@@ -3,9 +3,9 @@
 import streamlit as st
 
 import workbench
-from workbench.dashboard.widgets import READ_ONLY, gallery, may_write, show
+from workbench.dashboard.widgets import READ_ONLY, SAMPLE, gallery, may_write, show
 from workbench.labels.answers import Labels
-from workbench.photos.catalogue import all_photos
+from workbench.photos.catalogue import photos_by_id
 from workbench.picking.queue import waiting
 from workbench.project.folder import Project
 from workbench.reporting import budget, model, records, severity
@@ -58,7 +58,7 @@ def queue_page(project: Project) -> None:
     reasons = {
         row["photo_id"]: row["reason"] for row in waiting(project, Labels(project))[:NEXT_IN_QUEUE]
     }
-    photos = {photo.id: photo for photo in all_photos(project)}
+    photos = {photo.id: photo for photo in photos_by_id(project, reasons)}
     gallery(project, [photos[key] for key in reasons], reasons)
 
 
@@ -67,7 +67,7 @@ def raters_page(project: Project) -> None:
 
 
 def severity_page(project: Project) -> None:
-    show(severity.figures(project))
+    show(severity.figures(project, SAMPLE))
 
 
 def history_page(project: Project) -> None:

@@ -6,13 +6,17 @@ from ipaddress import ip_address
 import streamlit as st
 
 from active_learning.arrays import Floats
+from exporters.runtime.view import View
 from workbench.photos.catalogue import Photo
-from workbench.photos.pictures import as_jpeg, picture, with_heat
+from workbench.photos.pictures import as_jpeg, as_seen, with_heat
 from workbench.project.folder import Project
 from workbench.reporting.figures import Figure
 from workbench.reporting.records import file_name
 
 THUMBNAIL_SIDE, PER_ROW = 400, 4
+WHOLE = View((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+SAMPLE = 2000
+"""Pages read no more photos than this, beside the labelled ones, so size does not slow them."""
 READ_ONLY = "This dashboard is open to other computers, so it changes nothing."
 
 
@@ -55,10 +59,11 @@ def gallery(
     photos: Sequence[Photo],
     notes: Mapping[str, str],
     heat: Mapping[str, Floats] | None = None,
+    view: View = WHOLE,
 ) -> None:
     for start in range(0, len(photos), PER_ROW):
         for photo, column in zip(photos[start:], st.columns(PER_ROW), strict=False):
-            if image := picture(photo.file(project), THUMBNAIL_SIDE):
+            if image := as_seen(photo.file(project), view, THUMBNAIL_SIDE):
                 column.image(
                     as_jpeg(with_heat(image, heat[photo.id]) if heat else image), width="stretch"
                 )

@@ -10,11 +10,12 @@ import numpy as np
 
 from exporters.runtime import engines
 from exporters.runtime.bundle import Refused, point_link
+from exporters.runtime.view import View
 from exporters.targets import TARGETS, ExportError
-from workbench.backbones.features import Pixels, decoded
+from workbench.backbones.decoding import Pixels, decoded, view_of
 from workbench.errors import WorkbenchError
 from workbench.labels.answers import Labels
-from workbench.photos.catalogue import Photo, lot, out_of_reach, training_photos
+from workbench.photos.catalogue import Photo, out_of_reach, training_sample
 from workbench.progress import say
 from workbench.project.folder import Project
 from workbench.training.evaluation import evaluate
@@ -52,16 +53,17 @@ def export(
     folder = (
         Path(out) if out else project.subfolder("exports") / bundle_name(project, which.id, target)
     )
-    readable = (photo for photo in training_photos(project) if photo.file(project))
-    sample = sorted(readable, key=lambda photo: lot(project, "export", photo.id))[:SAMPLE]
-    if not sample:
-        raise out_of_reach(training_photos(project))
+    drawn = training_sample(project, 4 * SAMPLE, "export")
+    if not (sample := [photo for photo in drawn if photo.file(project)][:SAMPLE]):
+        raise out_of_reach(drawn)
     say(f"Exporting model {which.id} and checking it in ONNX Runtime.")
     from exporters.bundles import Contents, write_bundle
     from workbench.training.grader import Grader
 
-    def pixels(photos: list[Photo]) -> Pixels:
-        batches = decoded(project, photos, chosen.encoder.size, "Reading")
+    encoder, finder, view = chosen.encoder, chosen.encoder.finder, view_of(project, chosen.encoder)
+
+    def pixels(photos: list[Photo], view: View = view) -> Pixels:
+        batches = decoded(project, photos, view, "Reading")
         return np.stack([one for batch in batches for one in batch.values()])
 
     grader = Grader(project, chosen)
@@ -71,8 +73,10 @@ def export(
         grader,
         heat_maps,
         _description(project, which, chosen),
-        pixels(_references(project, chosen, sample)),
+        pixels(_references(project, chosen, sample), View(encoder.size)),
         lambda: pixels(sample),
+        encoder.steps,
+        (project.folder / "models" / finder.file, finder.threshold) if finder else None,
     )
     try:
         bundle = write_bundle(contents, TARGETS[target], folder)
@@ -95,7 +99,7 @@ def export(
 
 def _references(project: Project, model: Model, sample: list[Photo]) -> list[Photo]:
     """From doubtful, where an error shows most, to sure, and across the classes."""
-    shares = model.probabilities(project, sample)
+    shares = model.probabilities(project, sample[: SAMPLE // 4])
     ranked = sorted((p for p in sample if p.id in shares), key=lambda p: shares[p.id].max())
     by_class = {int(shares[photo.id].argmax()): photo for photo in ranked}
     chosen = {photo.id: photo for photo in [*ranked[:2], *by_class.values()]}

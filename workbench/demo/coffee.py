@@ -6,7 +6,7 @@ from pathlib import Path
 import httpx
 
 from exporters.runtime.grading import write_csv
-from workbench.backbones.features import in_batches
+from workbench.backbones.decoding import in_batches
 from workbench.errors import WorkbenchError
 from workbench.project.folder import write_whole
 

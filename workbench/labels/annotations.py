@@ -71,7 +71,7 @@ def read_export(project: Project, path: Path) -> tuple[list[Answer], list[str], 
     ours = {key for (key,) in project.db.execute("SELECT id FROM photos")}
     graded = {number: task for number, task in enumerate(tasks, 1) if task.annotations}
     ids = {number: task.photo_id for number, task in graded.items() if task.photo_id in ours}
-    rows = [Row(n, {"file": _file_name(task)}) for n, task in graded.items() if n not in ids]
+    rows = [Row(n, {"file": file_name(task)}) for n, task in graded.items() if n not in ids]
     matched, unmatched = FileNames(project).match(rows, path.parent)
     ids |= {row.number: photo_id for row, _, photo_id in matched}
     answers, problems = [], []
@@ -84,7 +84,7 @@ def read_export(project: Project, path: Path) -> tuple[list[Answer], list[str], 
     return answers, problems, unmatched
 
 
-def _file_name(task: Task) -> str:
+def file_name(task: Task) -> str:
     address = unquote(str(task.data.get("image") or next(iter(task.data.values()), "")))
     # Uploads get a random prefix, and local files come as a query.
     return re.sub(r"^.*/upload/\d+/[0-9a-f]{8}-|^.*\?d=|\?.*$", "", address)

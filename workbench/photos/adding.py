@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from exporters.runtime.preprocess import UNREADABLE, open_photo
-from workbench.backbones.spec import input_size, working_encoder
+from exporters.runtime.view import View
+from workbench.backbones.spec import stock_encoder
 from workbench.errors import WorkbenchError
 from workbench.labels.importing import import_folder_labels
 from workbench.photos import metadata
@@ -89,17 +90,18 @@ def add(
 
 
 def _register(project: Project, files: Sequence[File]) -> None:
-    from workbench.backbones.features import Embedder, in_batches
+    from workbench.backbones.decoding import in_batches
+    from workbench.backbones.features import Embedder
     from workbench.photos.inspection import Inspected, inspect
 
     if not project.db.execute("SELECT 1 FROM photos").fetchone():
         project.remember("aspect", _usual_aspect(project, files))
-    size = input_size(project)
-    embedder = Embedder(project, working_encoder(project))
+    embedder = Embedder(project, stock_encoder(project))
+    view = View(embedder.encoder.size)
 
     def read(file: File) -> Inspected | str:
         try:
-            return inspect(project.folder / file.path, size)
+            return inspect(project.folder / file.path, view)
         except UNREADABLE as error:
             return str(error)
 

@@ -1,9 +1,9 @@
 """The project's photos, as the database knows them."""
 
 import hashlib
+import json
 import statistics
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -50,22 +50,44 @@ class Photo:
         return next((p for name in self.paths if (p := project.folder / name).is_file()), None)
 
 
-def all_photos(project: Project, with_removed: bool = False) -> list[Photo]:
-    paths = defaultdict(list)
-    for photo_id, path in project.db.execute("SELECT photo_id, path FROM files ORDER BY path"):
-        paths[photo_id].append(path)
+def _photos(project: Project, which: str, *values: object) -> list[Photo]:
     rows = project.db.execute(
-        "SELECT * FROM photos WHERE ? OR NOT removed ORDER BY id", [with_removed]
+        "SELECT *, (SELECT json_group_array(path) FROM files WHERE photo_id = photos.id)"
+        f" FROM photos WHERE {which}",
+        values,
     )
-    return [Photo(**row, paths=paths[row["id"]]) for row in rows]
+    return [Photo(*row[:-1], paths=sorted(json.loads(row[-1]))) for row in rows]  # type: ignore[misc]
 
 
-def training_photos(project: Project) -> list[Photo]:
-    """Everything that may be learnt from, with or without a label."""
-    photos = [photo for photo in all_photos(project) if photo.audit == 0]
+def all_photos(project: Project, with_removed: bool = False) -> list[Photo]:
+    return _photos(project, "? OR NOT removed ORDER BY id", with_removed)
+
+
+def photos_by_id(project: Project, ids: Iterable[str], with_removed: bool = False) -> list[Photo]:
+    which = "id IN (SELECT value FROM json_each(?)) AND (? OR NOT removed) ORDER BY id"
+    return _photos(project, which, json.dumps(list(ids)), with_removed)
+
+
+def photo_sample(project: Project, count: int, purpose: str = "", which: str = "1") -> list[Photo]:
+    """Ids are hashes, so any run of them is a random sample, and costs only its own length."""
+    start = f"{int(lot(project, 'sample', purpose) * 16**12):012x}"
+    found: list[Photo] = []
+    for side in (">=", "<"):
+        query = f"id {side} ? AND NOT removed AND {which} ORDER BY id LIMIT ?"
+        found = _photos(project, query, start, count - len(found)) + found
+    return found
+
+
+def training_sample(project: Project, count: int, purpose: str = "") -> list[Photo]:
+    """Of everything that may be learnt from, with or without a label."""
+    photos = photo_sample(project, count, purpose, "audit = 0")
     if not photos:
         raise WorkbenchError("There are no photos to learn from. Run `workbench add FOLDER`.")
     return photos
+
+
+def count_photos(project: Project) -> int:
+    return int(project.db.execute("SELECT count(*) FROM photos WHERE NOT removed").fetchone()[0])
 
 
 def out_of_reach(photos: Sequence[Photo]) -> WorkbenchError:

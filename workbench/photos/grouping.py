@@ -7,9 +7,8 @@ import numpy as np
 
 from active_learning.arrays import Ints, rows_by_group
 from active_learning.duplicates import joined, near_duplicates, series
-from workbench.backbones.features import features_of
-from workbench.backbones.spec import stock_encoder
 from workbench.photos.catalogue import Photo, all_photos, lot
+from workbench.photos.lookup import updated
 from workbench.project.folder import Project
 
 
@@ -21,22 +20,20 @@ def numbered(names: Iterable[str | None]) -> Ints:
 
 def regroup(project: Project) -> None:
     """Once anything was picked or trained, groups only merge and never enter the audit."""
-    photos = all_photos(project, with_removed=True)  # So that bringing one back leaks nothing.
-    embedded = features_of(project, stock_encoder(project), photos)
+    lookup, photos = updated(project, with_graph=True), all_photos(project, with_removed=True)
     place = {photo.id: row for row, photo in enumerate(photos)}
-    rows = np.array([place[photo.id] for photo in embedded.photos])
+    rows = np.array([place[key] for key in lookup.ids(np.arange(len(lookup.keys)))])
     plants = numbered(photo.plant for photo in photos)
     seconds = np.array([photo.taken for photo in photos], dtype=float)
     twins = np.full(len(photos), -1)
-    twins[rows] = near_duplicates(embedded.space.index, plants[rows], seconds[rows])
-    unnamed = [row for row, photo in enumerate(embedded.photos) if photo.plant is None]
-    unnamed.sort(key=lambda row: _as_taken(embedded.photos[row]))
+    twins[rows] = near_duplicates(lookup.graph, plants[rows], seconds[rows])
+    unnamed = sorted(np.flatnonzero(plants[rows] < 0), key=lambda at: _as_taken(photos[rows[at]]))
     shoots = np.full(len(photos), -1)
-    shoots[rows] = series(embedded.space.index, np.array(unnamed, dtype=int))
+    shoots[rows] = series(lookup.index, lookup.graph, np.array(unnamed, dtype=int))
     with project.transaction():
         settled = project.db.execute(
             "SELECT 1 FROM picks UNION ALL SELECT 1 FROM models"
-            " UNION ALL SELECT 1 FROM state WHERE key = 'pretrained'"
+            " UNION ALL SELECT 1 FROM state WHERE key IN ('pretrained', 'detector')"
         ).fetchone()
         twins = joined(twins, numbered(photo.twin if settled else None for photo in photos))
         groups = joined(
@@ -48,10 +45,12 @@ def regroup(project: Project) -> None:
             roles = {photos[row].audit for row in members if settled} - {None}
             audit = all(roles) if roles else lot(project, "audit", name) < project.settings.audit
             audit = audit and exposed.isdisjoint(photos[row].id for row in members)
-            project.db.executemany(
-                "UPDATE photos SET twin = ?, group_id = ?, audit = ? WHERE id = ?",
-                [(photos[twins[row]].id, name, audit, photos[row].id) for row in members],
-            )
+            for photo, twin in ((photos[row], photos[twins[row]].id) for row in members):
+                if (photo.twin, photo.group_id, photo.audit) != (twin, name, audit):
+                    project.db.execute(
+                        "UPDATE photos SET twin = ?, group_id = ?, audit = ? WHERE id = ?",
+                        [twin, name, audit, photo.id],
+                    )
         project.remember("regroup", False)
 
 

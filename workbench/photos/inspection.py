@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
 from exporters.runtime import preprocess
+from exporters.runtime.view import View
 
 MAX_BYTES = 2 * 2**30
 JPEG_MARKER = re.compile(rb"\xff([^\x00\xff\xd0-\xd7])")
@@ -28,7 +29,7 @@ class Inspected:
     pixels: NDArray[np.uint8]
 
 
-def inspect(path: Path, size: tuple[int, int]) -> Inspected:
+def inspect(path: Path, view: View) -> Inspected:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"over the limit of {MAX_BYTES // 2**30} GiB")
     content = path.read_bytes()
@@ -38,7 +39,7 @@ def inspect(path: Path, size: tuple[int, int]) -> Inspected:
         orientation = exif.get(ExifTags.Base.Orientation, 1)
         is_jpeg = image.format in ("JPEG", "MPO")
         picture = _jpeg_picture(content) if is_jpeg else _decoded_picture(image)
-        pixels = preprocess.model_input(image, *size)
+        pixels = view.of(image)
     grey = pixels[..., 1].astype(np.float32)
     bends = np.abs(np.diff(grey, 2, axis=0)[:, 2:]) + np.abs(np.diff(grey, 2, axis=1)[2:])
     # The sharpest hundredth, so that a sharp leaf on a blurred background counts as sharp.

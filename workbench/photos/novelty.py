@@ -8,10 +8,11 @@ from active_learning.novelty import unfamiliar
 from workbench.backbones.features import features_of
 from workbench.backbones.spec import stock_encoder
 from workbench.labels.answers import Labels
-from workbench.photos.catalogue import all_photos
+from workbench.photos.catalogue import photo_sample, photos_by_id
 from workbench.project.folder import Project
 
 MIN_LABELS = 20
+MOST_NEW, USUAL = 10_000, 5000
 
 
 def unlike_the_labelled(project: Project, new_ids: Collection[str]) -> list[str]:
@@ -19,8 +20,9 @@ def unlike_the_labelled(project: Project, new_ids: Collection[str]) -> list[str]
     labelled = Labels(project).of
     if len(labelled) < MIN_LABELS or not new_ids:
         return []
-    embedded = features_of(project, stock_encoder(project), all_photos(project))
+    ids = {*sorted(new_ids)[:MOST_NEW], *labelled, *(p.id for p in photo_sample(project, USUAL))}
+    embedded = features_of(project, stock_encoder(project), photos_by_id(project, ids))
     new = np.array([photo.id in new_ids for photo in embedded.photos])
     known = np.array([photo.id in labelled for photo in embedded.photos])
-    rows = unfamiliar(embedded.features, embedded.space.widths, new & ~known, known)
+    rows = unfamiliar(embedded.features, embedded.widths, new & ~known, known)
     return [embedded.photos[row].paths[0] for row in rows]

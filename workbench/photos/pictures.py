@@ -8,6 +8,7 @@ from PIL import Image
 
 from active_learning.arrays import Floats
 from exporters.runtime.preprocess import UNREADABLE, open_photo, upright
+from exporters.runtime.view import View
 
 HEAT_COLOUR = (255, 0, 170)
 
@@ -24,6 +25,16 @@ def picture(file: Path | None, long_side: int) -> Image.Image | None:
         return None
     image.info.clear()
     return image
+
+
+def as_seen(file: Path | None, view: View, long_side: int) -> Image.Image | None:
+    """What a model's heat map lies on: the photo, or its crops."""
+    if not (file and view.crops):
+        return picture(file, long_side)
+    try:
+        return Image.fromarray(view.load(str(file)))
+    except UNREADABLE:
+        return None
 
 
 def as_jpeg(image: Image.Image) -> bytes:

@@ -2,18 +2,26 @@
 
 import numpy as np
 
-from workbench.backbones.features import features_of
-from workbench.backbones.spec import stock_encoder
 from workbench.errors import WorkbenchError
-from workbench.photos.catalogue import Photo, all_photos
+from workbench.photos.catalogue import Photo, out_of_reach, photos_by_id
+from workbench.photos.lookup import searchable
 from workbench.project.folder import Project
+
+MOST_SIMILAR = 2000
 
 
 def similar(project: Project, photo_id: str, count: int = 10) -> list[Photo]:
     """Nearest first."""
-    embedded = features_of(project, stock_encoder(project), all_photos(project))
-    rows = np.flatnonzero([photo.id == photo_id for photo in embedded.photos])
-    if not len(rows):
+    if not 1 <= count <= MOST_SIMILAR:
+        raise WorkbenchError(f"The count must be 1 to {MOST_SIMILAR}; got {count}.")
+    if not photos_by_id(project, [photo_id]):
         raise WorkbenchError(f"This project has no photo with the id {photo_id!r}.")
-    _, found = embedded.space.index.neighbours(rows, count)
-    return [embedded.photos[row] for row in found[0] if row >= 0]
+    lookup = searchable(project)
+    rows = np.flatnonzero(np.strings.startswith(lookup.keys, photo_id.encode()))
+    if not len(rows):
+        raise out_of_reach(photos_by_id(project, [photo_id]))
+    (removed,) = project.db.execute("SELECT count(*) FROM photos WHERE removed").fetchone()
+    (near,) = lookup.index.neighbours(rows, count + removed, thorough=True).near
+    ids = lookup.ids(near[near >= 0])
+    found = {photo.id: photo for photo in photos_by_id(project, ids)}
+    return [found[key] for key in ids if key in found][:count]

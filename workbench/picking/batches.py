@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from active_learning import strategies
 from workbench.backbones.spec import working_encoder
 from workbench.errors import WorkbenchError
 from workbench.labels.answers import Labels
-from workbench.photos.catalogue import Photo, all_photos, lot
+from workbench.photos.catalogue import lot, photos_by_id
 from workbench.photos.search import similar
-from workbench.picking.pool import as_pool, embedded_training_photos
+from workbench.picking.pool import as_pool, embedded_material
 from workbench.picking.queue import offered, waiting
 from workbench.project.folder import Project, now
+from workbench.training.material import material_of
 from workbench.training.model import adopted_network
 
 MAX_BATCH = 2000
@@ -46,22 +48,23 @@ def pick(project: Project, count: int, strategy: str = "default") -> Batch:
     choose = strategy_named(strategy)
     with project.lock("pick"):
         labels, earlier = Labels(project), offered(project)
-        photos = all_photos(project)
-        files = {photo.id: photo.file(project) for photo in photos}
         taken = labels.answered | {row["photo_id"] for row in earlier}
+        pending = {row["photo_id"] for row in waiting(project, labels)}
+        material = material_of(project, labels, also=pending)
+        files = {photo.id: photo.file(project) for photo in material.photos}
         closed = taken | {photo_id for photo_id, file in files.items() if not file}
         encoder = working_encoder(project)
         if network := adopted_network(project):
             encoder = replace(encoder, branches=encoder.branches + network.encoder.branches)
-        embedded = embedded_training_photos(project, encoder, labels.of)
-        pending = {row["photo_id"] for row in waiting(project, labels)}
+        embedded = embedded_material(project, encoder, material)
         pool = as_pool(project, embedded, labels.of, pending, closed)
 
         # The audit share is kept over all batches, so that small ones add up.
         asked = [row["drawn"] for row in earlier if row["batch"]]
         due = round(project.settings.audit * (len(asked) + count)) - sum(asked)
         due = max(min(due, count), count - len(pool.candidates), 0)
-        drawn, free = _draw_audit(project, photos, labels, closed, due)
+        drawn, free = _draw_audit(project, labels, due)
+        files |= drawn
         picks = strategies.pick(pool, count - len(drawn), choose, project.settings.seed)
         reasons = {embedded.photos[one.row].id: one.reason for one in picks}
         reasons |= dict.fromkeys(drawn, AUDIT_REASON)
@@ -84,7 +87,7 @@ def pick_similar(project: Project, photo_id: str, count: int = 10) -> Batch:
     with project.lock("pick"):
         taken = Labels(project).answered | {row["photo_id"] for row in offered(project)}
         alike = similar(project, photo_id, SIMILAR_WITHIN)
-        twins = {p.twin for p in all_photos(project) if p.id in taken or p.id == photo_id}
+        twins = {photo.twin for photo in photos_by_id(project, {*taken, photo_id})}
         picked: list[Picked] = []
         for photo in alike:
             if (
@@ -99,19 +102,21 @@ def pick_similar(project: Project, photo_id: str, count: int = 10) -> Batch:
     return Batch(picked)
 
 
-def _draw_audit(
-    project: Project, photos: list[Photo], labels: Labels, closed: set[str], count: int
-) -> tuple[list[str], list[str]]:
+def _draw_audit(project: Project, labels: Labels, count: int) -> tuple[dict[str, Path], list[str]]:
     """The next `count` audit photos to grade, and those drawn on the way that have a label."""
-    done = {row["photo_id"] for row in offered(project)}
-    left = [photo.id for photo in photos if photo.audit and photo.id not in done]
-    drawn: list[str] = []
+    left = project.db.execute(
+        "SELECT id FROM photos WHERE audit AND NOT removed"
+        " AND id NOT IN (SELECT photo_id FROM picks)"
+    )
+    drawn: dict[str, Path] = {}
     free = []
-    for photo_id in sorted(left, key=lambda name: lot(project, "draw", name)):
+    for photo_id in sorted((key for (key,) in left), key=lambda key: lot(project, "draw", key)):
         if len(drawn) == count:
             break
         if photo_id in labels.of:
             free.append(photo_id)
-        elif photo_id not in closed:
-            drawn.append(photo_id)
+        elif photo_id not in labels.answered and (
+            file := photos_by_id(project, [photo_id])[0].file(project)
+        ):
+            drawn[photo_id] = file
     return drawn, free

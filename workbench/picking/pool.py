@@ -9,9 +9,10 @@ from active_learning.head import HeadOptions
 from active_learning.strategies import Pool
 from workbench.backbones.features import Embedded, features_of
 from workbench.backbones.spec import Encoder
-from workbench.photos.catalogue import flaws, out_of_reach, training_photos
+from workbench.photos.catalogue import flaws, out_of_reach
 from workbench.photos.grouping import numbered
 from workbench.project.folder import Project
+from workbench.training.material import Material
 
 
 def as_pool(
@@ -42,13 +43,10 @@ def as_pool(
     )
 
 
-def embedded_training_photos(
-    project: Project, encoder: Encoder, labelled: Collection[str]
-) -> Embedded:
+def embedded_material(project: Project, encoder: Encoder, material: Material) -> Embedded:
     """Refuses to go on without a labelled photo, which would silently weaken the model."""
-    photos = training_photos(project)
-    embedded = features_of(project, encoder, photos)
+    embedded = features_of(project, encoder, material.photos)
     found = {photo.id for photo in embedded.photos}
-    if lost := [p for p in photos if p.id in labelled and p.paths and p.id not in found]:
+    if lost := [photo for photo in material.labelled if photo.paths and photo.id not in found]:
         raise out_of_reach(lost)
     return embedded

@@ -1,7 +1,7 @@
 """Fills the senior rater's queue: differences between raters, and labels that look wrong."""
 
 from workbench.labels.answers import FIELD, Labels
-from workbench.photos.catalogue import training_photos
+from workbench.photos.catalogue import photos_by_id
 from workbench.picking.batches import Batch, Picked
 from workbench.picking.queue import send_for_review
 from workbench.project.folder import Project
@@ -18,14 +18,14 @@ def review(project: Project, count: int = 10) -> Batch:
         model.held_out
     ) < ENOUGH_LABELS_PER_CLASS * len(model.classes):
         return Batch([])
-    fair = model.unseen_probabilities(project, labels)
+    fair = model.unseen_probabilities(project, labels.of)
     seen = {key for (key,) in project.db.execute("SELECT photo_id FROM reviews")}
     seen |= {answer.photo_id for answer in labels.standing if answer.key == FIELD}
     chance = {key: shares[labels.of[key]] for key, shares in fair.items() if key not in seen}
     suspects = [
         p
-        for p in training_photos(project)
-        if chance.get(p.id, 1) < UNLIKELY_BELOW and p.file(project)
+        for p in photos_by_id(project, chance)
+        if chance[p.id] < UNLIKELY_BELOW and p.file(project)
     ]
     picked = [
         Picked(

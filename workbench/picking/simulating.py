@@ -15,7 +15,7 @@ from workbench.backbones.features import Embedded, features_of
 from workbench.backbones.spec import working_encoder
 from workbench.errors import WorkbenchError
 from workbench.labels.answers import Labels
-from workbench.photos.catalogue import training_photos
+from workbench.photos.catalogue import photos_by_id
 from workbench.photos.grouping import numbered
 from workbench.picking.batches import strategy_named
 from workbench.picking.pool import as_pool
@@ -66,7 +66,7 @@ def simulate(
             f"Budget, batch and seeds must be positive and make at most {MAX_ROUNDS:,} rounds."
         )
     labels = Labels(project).of
-    photos = [photo for photo in training_photos(project) if photo.id in labels]
+    photos = [photo for photo in photos_by_id(project, labels) if photo.audit == 0]
     if len(photos) < MIN_LABELS:
         raise WorkbenchError(
             f"A simulation needs {MIN_LABELS} training labels; there are {len(photos)}. "

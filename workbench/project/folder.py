@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from filelock import FileLock, Timeout
 
@@ -16,7 +16,7 @@ from workbench.errors import Busy, WorkbenchError
 from workbench.progress import say
 from workbench.project import schema
 from workbench.project.scales import HEALTHY_NAMES, plain, ready_scale
-from workbench.project.settings import as_toml, read_settings, validated
+from workbench.project.settings import Settings, as_toml, read_settings, validated
 
 SETTINGS_FILE = "workbench.toml"
 DATABASE_FILE = "workbench.db"
@@ -112,7 +112,7 @@ def init(
         chosen = {"classes": names, "healthy": obvious}
     given = {"healthy": healthy, "size": size, "ordered": None if ordered else False}
     chosen |= {key: value for key, value in given.items() if value is not None}
-    settings = validated({"scale": chosen, "audit": audit, "seed": seed}, "the options")
+    settings = validated(Settings, {"scale": chosen, "audit": audit, "seed": seed}, "the options")
     path = Path(folder) / SETTINGS_FILE
     if not path.exists():
         write_whole(path, as_toml(settings).encode())
@@ -121,15 +121,24 @@ def init(
     return Project(folder)
 
 
-def write_whole(path: Path, content: bytes, mode: int = 0o666) -> None:
+@contextmanager
+def whole_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """A kill or a full disk leaves the old file, never half of the new one."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}")
-    with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+    try:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes, mode: int = 0o666) -> None:
+    with whole_file(path, mode) as file:
         file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
 
 
 def now() -> str:

@@ -46,6 +46,10 @@ MIGRATIONS = [
             id INTEGER PRIMARY KEY, at TEXT NOT NULL, until TEXT NOT NULL, count INTEGER NOT NULL,
             done TEXT NOT NULL, failed TEXT NOT NULL)""",
     ],
+    [
+        "ALTER TABLE models ADD COLUMN recipe TEXT",
+        "CREATE INDEX files_by_photo ON files (photo_id, path)",
+    ],
 ]
 
 

@@ -1,14 +1,27 @@
 """`workbench.toml`: its fields, their limits and their comments."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import tomlkit
-from pydantic import Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError
 from tomlkit.exceptions import TOMLKitError
 
 from workbench.errors import WorkbenchError, listed
 from workbench.project.scales import Scale, Section
+
+MAX_TOML_BYTES = 2**20
+
+
+def _one_crop(steps: tuple[str, ...]) -> tuple[str, ...]:
+    if {"leaf-crop", "detector"} <= set(steps):
+        raise ValueError("choose leaf-crop or detector, not both")
+    return steps
+
+
+Step = Literal["illumination", "grey-world", "clahe", "leaf-crop", "detector"]
+Steps = Annotated[tuple[Step, ...], AfterValidator(_one_crop)]
+Checked = TypeVar("Checked", bound=Section)
 
 
 class Backbone(Section):
@@ -25,6 +38,7 @@ class Features(Section):
         min_length=1,
     )
     colour: bool = True
+    preprocess: Steps = ()
 
 
 class Head(Section):
@@ -79,6 +93,7 @@ COMMENTS = {
     "show_model": "Whether reviews show the model's grade and heat map. Never for audit photos.",
     "renamed": 'To rename or merge a class and keep its labels, add: "old name" = "new name"',
     "colour": "Adds colour histograms to the backbones' features.",
+    "preprocess": "Any of illumination, grey-world and clahe, and leaf-crop or detector.",
     "balance": "For rare classes: rule (the decision rule alone), weights or adasyn.",
     "pool_use": "Learning from unlabelled photos: none, pseudo-labels or propagation.",
     "queue": "Photos kept waiting for raters; 0 stops refilling.",
@@ -94,9 +109,9 @@ COMMENTS = {
 }
 
 
-def validated(values: dict[str, Any], source: str) -> Settings:
+def validated(kind: type[Checked], values: dict[str, Any], source: str) -> Checked:
     try:
-        return Settings.model_validate(values)
+        return kind.model_validate(values)
     except ValidationError as error:
         problems = [
             f"{'.'.join(map(str, one['loc']))}: {one['msg'].removeprefix('Value error, ')}"
@@ -106,12 +121,17 @@ def validated(values: dict[str, Any], source: str) -> Settings:
         raise WorkbenchError(f"Correct {source}:{listed(problems)}") from None
 
 
-def read_settings(path: Path) -> Settings:
+def read_toml(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_TOML_BYTES:
+        raise WorkbenchError(f"{path} is over the limit of 1 MiB. Is it the right file?")
     try:
-        values = tomlkit.parse(path.read_text("utf-8-sig")).unwrap()
+        return tomlkit.parse(path.read_text("utf-8-sig")).unwrap()
     except (TOMLKitError, UnicodeDecodeError) as error:
         raise WorkbenchError(f"{path} must be TOML, saved as UTF-8: {error}") from None
-    return validated(values, str(path))
+
+
+def read_settings(path: Path) -> Settings:
+    return validated(Settings, read_toml(path), str(path))
 
 
 def as_toml(settings: Settings) -> str:

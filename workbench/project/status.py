@@ -58,6 +58,7 @@ def status(project: Project) -> Status:
 
 
 def needs_training(project: Project, labels: Labels) -> bool:
-    query = "SELECT 1 FROM models WHERE inputs = ?"
+    # A recipe's model, or a small one, has the inputs and then a word of its own.
+    query = "SELECT 1 FROM models WHERE inputs LIKE ? || '%'"
     trained = project.db.execute(query, [training_inputs(project, labels)]).fetchone()
     return bool(training_labels(project, labels)) and not trained

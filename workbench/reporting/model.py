@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 import workbench
 from active_learning import metrics
 from workbench.labels.answers import Labels
-from workbench.photos.catalogue import training_photos
+from workbench.photos.catalogue import photos_by_id
 from workbench.project.folder import Project
 from workbench.project.scales import Scale
 from workbench.reporting.figures import COLOURS, SHARE, Figure, diagonal, with_interval
@@ -152,7 +152,8 @@ def miss_costs(project: Project) -> Figure:
     if not project.recall("model"):
         return Figure(title, NO_MODEL)
     model, labels, rows = load_model(project, cost=1), Labels(project), []
-    fair, photos = model.unseen_probabilities(project, labels), training_photos(project)
+    fair = model.unseen_probabilities(project, labels.of)
+    photos = [photo for photo in photos_by_id(project, fair) if photo.audit == 0]
     for cost in sorted({*COSTS, miss_cost(project)}):
         scored = Scored.of(project, costed(project, model, cost), fair, labels, photos)
         if len(scored.photos) < SIDE_BY_SIDE:

@@ -5,7 +5,7 @@ import os
 import workbench
 from exporters.runtime.bundle import MANIFEST, Bundle
 from workbench.labels.answers import Labels
-from workbench.photos.catalogue import Photo, all_photos
+from workbench.photos.catalogue import Photo, photos_by_id
 from workbench.picking.queue import waiting, waiting_for_review
 from workbench.project.folder import Project
 from workbench.project.scales import CANNOT_GRADE
@@ -15,12 +15,21 @@ from workbench.wording import decimal
 RECENT_PASSES = 200
 
 
+def short_path(path: str) -> str:
+    return os.sep.join(path.split(os.sep)[-2:])
+
+
 def file_name(photo: Photo) -> str:
-    return os.sep.join(photo.paths[0].split(os.sep)[-2:]) if photo.paths else photo.id
+    return short_path(photo.paths[0]) if photo.paths else photo.id
+
+
+def _names(project: Project, table: str) -> dict[str, str]:
+    ids = [key for (key,) in project.db.execute(f"SELECT photo_id FROM {table}")]
+    return {photo.id: file_name(photo) for photo in photos_by_id(project, ids)}
 
 
 def queue(project: Project) -> list[Figure]:
-    names = {photo.id: file_name(photo) for photo in all_photos(project)}
+    names = _names(project, "picks")
     rows = (
         {
             "Batch": row["batch"],
@@ -72,7 +81,7 @@ def raters(project: Project) -> list[Figure]:
 
 
 def disputes(project: Project) -> list[Figure]:
-    labels, names = Labels(project), {photo.id: file_name(photo) for photo in all_photos(project)}
+    labels, names = Labels(project), _names(project, "reviews")
     pending = {row["photo_id"] for row in waiting_for_review(project, labels)}
     rows = (
         {

@@ -10,7 +10,7 @@ import pandas as pd
 from active_learning.arrays import Floats
 from active_learning.prevalence import class_shares
 from workbench.labels.answers import Labels
-from workbench.photos.catalogue import Photo, all_photos
+from workbench.photos.catalogue import Photo, count_photos, photo_sample
 from workbench.photos.grouping import numbered
 from workbench.project.folder import Project
 from workbench.reporting.figures import SHARE, Figure, by_class, with_interval
@@ -19,19 +19,22 @@ from workbench.training.model import load_model
 
 MOST_BARS = 60
 CAPTION = (
-    "From all photos: the expert's grade where there is one, and otherwise the model's "
+    ": the expert's grade where there is one, and otherwise the model's "
     "probabilities. The 95% intervals, in the CSV and on hovering, cover the sampling of plants "
     "and the model's doubt, but not a bias of the model at one site or date."
 )
 
 
-def figures(project: Project) -> list[Figure]:
+def figures(project: Project, at_most: int | None = None) -> list[Figure]:
     if (
         not project.recall("model")
         or (model := load_model(project)).classes != project.scale.classes
     ):
         return [Figure("Severity", NO_MODEL)]
-    photos, labels = all_photos(project), Labels(project)
+    labels, total = Labels(project), count_photos(project)
+    photos, source = photo_sample(project, at_most or total), "From all photos"
+    if len(photos) < total:
+        source = f"From a random {len(photos):,} photos (`workbench report` uses all {total:,})"
     exact = np.eye(len(model.classes))
     beliefs = model.probabilities(project, photos) | {key: exact[n] for key, n in labels.of.items()}
     photos = [
@@ -40,14 +43,17 @@ def figures(project: Project) -> list[Figure]:
     days = len({photo.day for photo in photos})
     digits = 10 if days <= MOST_BARS else 7  # Months, if there are too many days.
     return [
-        _by(project, "Site", photos, beliefs, lambda photo: photo.site),
-        _by(project, "Date", photos, beliefs, lambda photo: photo.day and photo.day[:digits]),
+        _by(project, "Site", source, photos, beliefs, lambda photo: photo.site),
+        _by(
+            project, "Date", source, photos, beliefs, lambda photo: photo.day and photo.day[:digits]
+        ),
     ]
 
 
 def _by(
     project: Project,
     column: str,
+    source: str,
     photos: list[Photo],
     beliefs: dict[str, Floats],
     key: Callable[[Photo], str | None],
@@ -85,4 +91,6 @@ def _by(
     hint = f" To split it, run `workbench add` with a --table that has `{column.lower()}`." * (
         list(parts) == ["unknown"]
     )
-    return Figure(title, CAPTION + hint, table, chart.properties(height=130 + 26 * len(parts)))
+    return Figure(
+        title, source + CAPTION + hint, table, chart.properties(height=130 + 26 * len(parts))
+    )

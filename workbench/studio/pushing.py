@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from workbench.labels.annotations import Task
 from workbench.labels.answers import Labels
-from workbench.photos.catalogue import Photo, all_photos, lot
-from workbench.photos.pictures import as_jpeg, picture, with_heat
+from workbench.photos.catalogue import Photo, lot, photos_by_id
+from workbench.photos.pictures import as_jpeg, as_seen, picture, with_heat
 from workbench.picking.queue import double_share, waiting, waiting_for_review
 from workbench.progress import bar
 from workbench.project.folder import Project
@@ -42,34 +42,36 @@ def push_reviews(
     rows = waiting_for_review(project, labels)
     reasons = {row["photo_id"]: row["reason"] for row in rows}
 
-    def extras(photo: Photo) -> dict[str, str]:
-        note, heat = _model_view(project, queue, photo)
-        return {"note": f"Please settle this: {reasons[photo.id]}.{note}", "heat": heat}
+    def extras(photos: list[Photo]) -> dict[str, dict[str, str]]:
+        views = _model_views(project, queue, photos)
+        return {
+            key: {"note": f"Please settle this: {reasons[key]}.{note}", "heat": heat}
+            for key, (note, heat) in views.items()
+        }
 
     return _push(studio, "reviews", rows, queue, tasks, extras)
 
 
-def _model_view(project: Project, queue: Queue, photo: Photo) -> tuple[str, str]:
+def _model_views(project: Project, queue: Queue, photos: list[Photo]) -> dict[str, tuple[str, str]]:
     """The model's grade and heat map. Audit photos must be graded blind to it."""
-    if photo.audit or not project.settings.raters.show_model or not project.recall("model"):
-        return "", "<span></span>"
+    views = dict.fromkeys((photo.id for photo in photos), ("", "<span></span>"))
+    shown = [photo for photo in photos if not photo.audit]
+    if not (shown and project.settings.raters.show_model and project.recall("model")):
+        return views
+    from workbench.backbones.decoding import view_of
     from workbench.training.heat import heat_maps
     from workbench.training.model import load_model
 
-    model, image = load_model(project), picture(photo.file(project), HEAT_SIDE)
+    model = load_model(project)
     # A model that was fitted on the doubted label only repeats it.
-    fair = model.held_out.get(photo.id)
-    shares = (
-        fair
-        if fair is not None and fair[0] >= 0
-        else model.probabilities(project, [photo])[photo.id]
-    )
-    label = int(model.decide([shares])[0])
-    heat = heat_maps(project, model, [photo], label)[photo.id]
-    shown = (
-        inline(queue.upload("heat", as_jpeg(with_heat(image, heat)))) if image else "<span></span>"
-    )
-    return f" The model says {model.classes[label]}.", shown
+    shares = model.probabilities(project, shown) | model.fairly_held_out
+    labels = model.decide([shares[photo.id] for photo in shown]).tolist()
+    heat, view = heat_maps(project, model, shown, labels), view_of(project, model.encoder)
+    for photo, label in zip(shown, labels, strict=True):
+        if image := as_seen(photo.file(project), view, HEAT_SIDE):
+            path = queue.upload("heat", as_jpeg(with_heat(image, heat[photo.id])))
+            views[photo.id] = f" The model says {model.classes[label]}.", inline(path)
+    return views
 
 
 def _push(
@@ -78,7 +80,7 @@ def _push(
     pending: list[sqlite3.Row],
     queue: Queue,
     tasks: list[Task],
-    extras: Callable[[Photo], dict[str, str]],
+    extras: Callable[[list[Photo]], dict[str, dict[str, str]]],
 ) -> tuple[int, int]:
     project, on_server = studio.project, {task.photo_id for task in tasks}
 
@@ -97,7 +99,7 @@ def _push(
     # Someone deleted these tasks unanswered, so they are not sent again.
     mark("dropped", True, [key for key in sent if sent[key] and key not in on_server])
     due = [key for key in sent if not sent[key] and key not in on_server]
-    photos, pushed = {photo.id: photo for photo in all_photos(project)} if due else {}, 0
+    photos, pushed = {photo.id: photo for photo in photos_by_id(project, due)}, 0
 
     def rater_copy(key: str) -> bytes | None:
         image = picture(photos[key].file(project), RATER_SIDE)
@@ -106,11 +108,12 @@ def _push(
     with ThreadPoolExecutor(2) as workers, bar("Sending", len(due)) as shown:
         for start in range(0, len(due), CHUNK):
             keys = due[start : start + CHUNK]
+            copies = zip(keys, workers.map(rater_copy, keys), strict=True)
+            paths = {key: queue.upload(key, jpeg) for key, jpeg in copies if jpeg}
+            more = extras([photos[key] for key in paths])
             # A task holds our id and no file name, which could give the grade away.
             data = [
-                {"image": queue.upload(key, jpeg), "photo": key, **extras(photos[key])}
-                for key, jpeg in zip(keys, workers.map(rater_copy, keys), strict=True)
-                if jpeg
+                {"image": path, "photo": key, **more.get(key, {})} for key, path in paths.items()
             ]
             if data:
                 queue.create_tasks(data)

@@ -7,11 +7,12 @@ from typing import Literal
 import numpy as np
 
 from active_learning.metrics import Estimate, paired_mean
-from workbench.backbones.spec import Branch, Encoder, stock_encoder, working_encoder
+from workbench.backbones.spec import Branch, Encoder, prepared, stock_encoder, working_encoder
 from workbench.errors import WorkbenchError
 from workbench.labels.answers import Labels
 from workbench.project.folder import Project, now
 from workbench.training.inputs import training_labels
+from workbench.training.material import material_of
 from workbench.training.quick import fit_quick, log_losses
 
 Use = Literal["join", "replace", "off"]
@@ -68,7 +69,10 @@ def review_backbones(project: Project, labels: Labels) -> list[str]:
         return []
     due = "SELECT * FROM backbones WHERE NOT forced AND compared_at * ? <= ? ORDER BY id"
     for row in project.db.execute(due, [GROWTH_BEFORE_REVIEW, count]).fetchall():
-        branch, stock = Branch(**json.loads(row["branch"])), stock_encoder(project)
+        branch, stock = (
+            Branch(**json.loads(row["branch"])),
+            prepared(project, stock_encoder(project)),
+        )
         in_use = row["use"] != "off" and working_encoder(project) == stock.using(branch, row["use"])
         uses: list[Use] = ["join", "replace"]
         gains = _gains(
@@ -99,10 +103,13 @@ def review_backbones(project: Project, labels: Labels) -> list[str]:
 def _gains(
     project: Project, labels: Labels, baseline: Encoder, others: list[Encoder]
 ) -> list[Estimate]:
-    fit = fit_quick(project, baseline, labels)
+    material = material_of(project, labels)
+    fit = fit_quick(project, baseline, material)
     ids, groups = list(fit.model.held_out), fit.pool.groups[fit.pool.labelled]
-    before = log_losses(fit.model.held_out, ids, labels)
-    after = (log_losses(fit_quick(project, e, labels).model.held_out, ids, labels) for e in others)
+    before = log_losses(fit.model.held_out, ids, labels.of)
+    after = (
+        log_losses(fit_quick(project, e, material).model.held_out, ids, labels.of) for e in others
+    )
     return [paired_mean(before - losses, groups) for losses in after]
 
 

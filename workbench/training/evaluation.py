@@ -10,11 +10,11 @@ from active_learning.arrays import Bools, Floats, Ints
 from active_learning.decision import decide
 from active_learning.metrics import Estimate
 from workbench.labels.answers import Labels
-from workbench.photos.catalogue import Photo, all_photos
+from workbench.photos.catalogue import Photo, photos_by_id
 from workbench.photos.grouping import numbered
 from workbench.project.folder import Project
 from workbench.training.model import Model, load_model
-from workbench.training.versions import NETWORK, Version, version, versions
+from workbench.training.versions import ASIDE, Version, version, versions
 
 MIN_GROUPS = 10
 
@@ -52,8 +52,8 @@ def scored_photos(project: Project, labels: Labels) -> list[Photo]:
     drawn = {key for (key,) in project.db.execute("SELECT photo_id FROM picks WHERE drawn")}
     return [
         photo
-        for photo in all_photos(project)
-        if photo.audit and photo.id in labels.of and (photo.census or photo.id in drawn)
+        for photo in photos_by_id(project, labels.of)
+        if photo.audit and (photo.census or photo.id in drawn)
     ]
 
 
@@ -68,7 +68,7 @@ def budget_curve(project: Project) -> list[Evaluation]:
     """Every round's model, rescored on today's audit photos, without the figures by class."""
     labels = Labels(project)
     photos = scored_photos(project, labels)
-    return [_evaluate(project, v, labels, photos) for v in versions(project) if v.kind != NETWORK]
+    return [_evaluate(project, v, labels, photos) for v in versions(project) if v.kind not in ASIDE]
 
 
 @dataclass(frozen=True)

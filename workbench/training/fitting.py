@@ -5,10 +5,11 @@ from workbench.labels.answers import Labels
 from workbench.project.folder import Project
 from workbench.training.candidates import review_backbones
 from workbench.training.inputs import training_inputs
+from workbench.training.material import material_of
 from workbench.training.model import adopted_network, save_model
 from workbench.training.promotion import judge
 from workbench.training.quick import fit_quick, with_network
-from workbench.training.versions import Version, version
+from workbench.training.versions import FINE_TUNED, QUICK, Version, version
 
 
 def train(project: Project, quick_only: bool = False, unattended: bool = False) -> Version:
@@ -26,13 +27,13 @@ def train(project: Project, quick_only: bool = False, unattended: bool = False) 
             if not unattended:
                 project.remember("model", same["id"])
             return version(project, same["id"])
-        quick = fit_quick(project, working_encoder(project), labels)
-        model, kind = quick.model, "quick"
+        quick = fit_quick(project, working_encoder(project), material_of(project, labels))
+        model, kind = quick.model, QUICK
         if network:
-            blend = with_network(project, quick, network, labels)
+            blend = with_network(project, quick, network, labels.of)
             notes.append(blend.verdict)
             if blend.overtaken:
-                model, kind = blend.model, "fine-tuned"
+                model, kind = blend.model, FINE_TUNED
         promote = True
         if unattended:
             promote, why = judge(project, model, labels)

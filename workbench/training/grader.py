@@ -1,75 +1,106 @@
 """A model as one torch module, from pixels to probabilities."""
 
-import numpy as np
+from dataclasses import replace
+
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
 from active_learning.arrays import Floats
-from workbench.backbones.network import BackboneNetwork, device, load_branch
+from active_learning.classifier import Classifier, Maths
+from workbench.backbones.decoding import Pixels
+from workbench.backbones.hardware import device, mixed_precision
+from workbench.backbones.network import BackboneNetwork, load_branch
 from workbench.project.folder import Project
-from workbench.training.model import Model
+from workbench.training.heat import contrasts
+from workbench.training.model import LAYERS, Model
 
 HEAT_CELL = 16
+TORCH = Maths(lambda values: values.softmax(-1), torch.log)
+CHUNK = 4
 
 
 class Grader(nn.Module):
     """Takes photos x height x width x RGB, from 0 to 255.
 
     After `add_heat_maps` it also returns each class's Grad-CAM, summed over backbones and depths.
+    A `quick` one runs its backbones in the precision of the cached features.
     """
 
-    usual_heat: Tensor | None
+    contrasts: Tensor
 
-    def __init__(self, project: Project, model: Model) -> None:
+    def __init__(self, project: Project, model: Model, quick: bool = False) -> None:
         super().__init__()
-        self.size = model.encoder.size
-        self.register_buffer("usual_heat", None)
+        self.size, self._classifier, self._quick = model.encoder.size, model.classifier, quick
         self.branches = nn.ModuleList(
             load_branch(project, branch, self.size) for branch in model.encoder.branches
         )
-        self.head = nn.Linear(*model.classifier.weights.shape)
-        self.head.weight.data = torch.tensor(model.classifier.weights.T, dtype=torch.float32)
-        self.head.bias.data = torch.tensor(model.classifier.bias, dtype=torch.float32)
+        self.layers = nn.ParameterDict(
+            {
+                name: torch.tensor(layer, dtype=torch.float32)
+                for name in LAYERS
+                if (layer := getattr(model.classifier, name)) is not None
+            }
+        )
+        self.usual_maps = nn.ParameterList()
+        self.register_buffer("contrasts", torch.tensor(contrasts(project, model)).float())
         self.to(device()).eval().requires_grad_(False)
 
+    @property
+    def classifier(self) -> Classifier:
+        return replace(self._classifier, **self.layers)
+
     @torch.no_grad()
-    def add_heat_maps(self, usual: NDArray[np.uint8]) -> None:
+    def add_heat_maps(self, usual: Pixels) -> None:
         """The maps are measured from those of some `usual` photos, which removes the background."""
-        batches = torch.from_numpy(usual).to(device()).float().split(8)
-        heat = torch.cat([sum(self._outputs(batch, True)[1], torch.tensor(0)) for batch in batches])
-        self.usual_heat = heat.mean(0, keepdim=True)
+        sums = [
+            [one.sum(0, keepdim=True) for one in self._encoded(batch)[1].values()]
+            for batch in torch.from_numpy(usual).to(device()).float().split(CHUNK)
+        ]
+        for parts in zip(*sums, strict=True):
+            self.usual_maps.append(
+                nn.Parameter(torch.cat(parts).sum(0, keepdim=True) / len(usual), False)
+            )
 
     def forward(self, pixels: Tensor) -> Tensor | tuple[Tensor, Tensor]:
-        probabilities, evidence = self._outputs(pixels, self.usual_heat is not None)
-        if self.usual_heat is None:
+        features, maps = self._encoded(pixels)
+        probabilities: Tensor = self.classifier.scores(features, TORCH).softmax(1)
+        if not self.usual_maps:
             return probabilities
-        heat = sum(evidence, -self.usual_heat)
+        slopes = (self.classifier.slopes(features, TORCH) @ self.contrasts).transpose(1, 2)
+        grid, evidence = (self.size[1] // HEAT_CELL, self.size[0] // HEAT_CELL), []
+        for (column, one), usual in zip(maps.items(), self.usual_maps, strict=True):
+            _, channels, height, width = map(int, usual.shape)
+            cells = slopes[:, :, column : column + channels] @ (one - usual).flatten(2)
+            cells = cells.reshape(-1, len(self.contrasts), height, width)
+            evidence.append(functional.interpolate(cells, grid, mode="bilinear"))
+        heat = torch.stack(evidence).sum(0)
         return probabilities, (heat - heat.mean((2, 3), keepdim=True)).relu()
 
-    def _outputs(self, pixels: Tensor, with_evidence: bool) -> tuple[Tensor, list[Tensor]]:
-        images = pixels.permute(0, 3, 1, 2)
-        features, evidence, column = [], [], 0
+    def _encoded(self, pixels: Tensor) -> tuple[Tensor, dict[int, Tensor]]:
+        """The features, and each map by the first column of its spatial mean."""
+        images, by_column = pixels.permute(0, 3, 1, 2), {}
+        features: list[Tensor] = []
         for branch in self.branches:
-            if with_evidence and isinstance(branch, BackboneNetwork):
+            column = sum(int(part.shape[1]) for part in features)
+            if not isinstance(branch, BackboneNetwork):
+                features.append(branch(images))
+                continue
+            with mixed_precision(self._quick):
                 maps, pooled = branch.maps_and_features(images)
-                evidence += self._evidence(maps, branch.trunk.channels, column)
-            else:
-                pooled = branch(images)
             features.append(pooled)
-            column += int(pooled.shape[1])
-        return self.head(torch.cat(features, 1)).softmax(1), evidence
-
-    def _evidence(self, maps: list[Tensor], channels: list[int], column: int) -> list[Tensor]:
-        grid = (self.size[1] // HEAT_CELL, self.size[0] // HEAT_CELL)
-        kernels = self.head.weight[:, column : column + sum(channels), None, None]
-        return [
-            functional.interpolate(functional.conv2d(one, kernel), grid, mode="bilinear")
-            for one, kernel in zip(maps, kernels.split(channels, 1), strict=True)
-        ]
+            for one, channels in zip(maps, branch.trunk.channels, strict=True):
+                by_column[column], column = one, column + channels
+        return torch.cat(features, 1), by_column
 
     @torch.inference_mode()
-    def probabilities(self, pixels: NDArray[np.uint8]) -> Floats:
-        shares: Floats = self(torch.from_numpy(pixels).to(device()).float()).cpu().numpy()
-        return shares
+    def outputs(self, pixels: Pixels) -> list[Floats]:
+        """Probabilities, and then any heat maps."""
+        batch = torch.from_numpy(pixels).to(device()).float()
+        # A few photos at a time stay in a processor's cache.
+        parts = map(self, batch.split(CHUNK if batch.is_cpu else len(batch)))
+        columns = zip(*parts, strict=True) if self.usual_maps else [tuple(parts)]
+        return [torch.cat(column).cpu().numpy() for column in columns]
+
+    def probabilities(self, pixels: Pixels) -> Floats:
+        return self.outputs(pixels)[0]

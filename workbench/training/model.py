@@ -1,25 +1,26 @@
-"""Every model is an encoder and one linear layer, whether quick, fine-tuned or distilled."""
+"""Every model is an encoder and a classifier, however it was trained."""
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields, replace
 
 import numpy as np
 from safetensors.numpy import load_file, save
 from scipy.special import softmax
 
 from active_learning.arrays import Floats, Ints
+from active_learning.classifier import Classifier, mean_of_logits
 from active_learning.decision import decide, with_miss_cost
 from active_learning.forecast import Forecast
-from active_learning.head import Classifier
 from active_learning.metrics import miss_cells
-from workbench.backbones.features import features_of
-from workbench.backbones.spec import Encoder, input_size
-from workbench.labels.answers import Labels
-from workbench.photos.catalogue import Photo, all_photos
+from workbench.backbones.features import Embedder
+from workbench.backbones.spec import Encoder, working_encoder
+from workbench.photos.catalogue import Photo, out_of_reach, photos_by_id
 from workbench.project.folder import Project, now, write_whole
 from workbench.training.versions import miss_cost, version
+
+LAYERS = [field.name for field in fields(Classifier)]
 
 
 @dataclass(frozen=True)
@@ -30,47 +31,54 @@ class Model:
     held_out: dict[str, Floats]
     """For each training label's photo, probabilities from a fit without its group, or NaN."""
 
+    @property
+    def fairly_held_out(self) -> dict[str, Floats]:
+        return {key: row for key, row in self.held_out.items() if not np.isnan(row[0])}
+
     def probabilities(self, project: Project, photos: Sequence[Photo]) -> dict[str, Floats]:
         """By photo id, from cached features."""
-        if not photos:
-            return {}
-        embedded = features_of(project, self.encoder, photos)
-        shares = self.classifier.probabilities(embedded.features)
-        return {photo.id: row for photo, row in zip(embedded.photos, shares, strict=True)}
+        found: dict[str, Floats] = {}
+        for part in Embedder(project, self.encoder).chunks(photos):
+            shares = self.classifier.probabilities(part.features)
+            found |= zip((photo.id for photo in part.photos), shares, strict=True)
+        if photos and not found:
+            raise out_of_reach(photos)
+        return found
 
-    def unseen_probabilities(self, project: Project, labels: Labels) -> dict[str, Floats]:
+    def unseen_probabilities(
+        self, project: Project, labels: Mapping[str, int]
+    ) -> dict[str, Floats]:
         """Fair predictions for today's training labels: held out, or from groups it never saw."""
-        photos = [photo for photo in all_photos(project) if photo.audit == 0]
+        photos = [p for p in photos_by_id(project, {*labels, *self.held_out}) if p.audit == 0]
         seen = {photo.group_id for photo in photos if photo.id in self.held_out}
-        fresh = [p for p in photos if p.id in labels.of and p.paths and p.group_id not in seen]
-        fair = {k: row for k, row in self.held_out.items() if k in labels.of and row[0] >= 0}
+        fresh = [photo for photo in photos if photo.paths and photo.group_id not in seen]
+        fair = {key: row for key, row in self.fairly_held_out.items() if key in labels}
         return fair | self.probabilities(project, fresh)
+
+    def with_rule(self, rule: Floats) -> "Model":
+        return replace(self, classifier=replace(self.classifier, rule=rule))
 
     def decide(self, probabilities: Sequence[Floats]) -> Ints:
         return decide(np.array(probabilities), self.classifier.rule)
 
 
-def averaged(members: Sequence[Model]) -> Model:
-    """One model whose logits are the mean of the members'. It has the first one's rule."""
-    first, count = members[0], len(members)
+def joined(members: Sequence[Model], classifier: Classifier | None = None) -> Model:
+    """One model on all the members' features; by default, with the mean of their logits."""
     branches = tuple(branch for member in members for branch in member.encoder.branches)
-    classifier = Classifier(
-        np.concatenate([member.classifier.weights for member in members]) / count,
-        np.mean([member.classifier.bias for member in members], axis=0),
-        first.classifier.rule,
-    )
+    classifier = classifier or mean_of_logits([member.classifier for member in members])
+    first = members[0]
     return replace(first, encoder=replace(first.encoder, branches=branches), classifier=classifier)
 
 
 def blended(one: Floats, other: Floats) -> Floats:
-    """The probabilities of `averaged`, from those of two members."""
+    """The probabilities of `joined`, from those of two members."""
     shares: Floats = softmax((np.log(one + 1e-12) + np.log(other + 1e-12)) / 2, axis=-1)
     return shares
 
 
-def store_file(project: Project, prefix: str, content: bytes) -> str:
+def store_file(project: Project, prefix: str, content: bytes, suffix: str = "safetensors") -> str:
     """Saves weights in `models/` under a name that follows from them."""
-    name = f"{prefix}-{hashlib.sha256(content).hexdigest()[:16]}.safetensors"
+    name = f"{prefix}-{hashlib.sha256(content).hexdigest()[:16]}.{suffix}"
     write_whole(project.folder / "models" / name, content)
     return name
 
@@ -83,16 +91,16 @@ def save_model(
     spent: int,
     verdict: str,
     forecast: Forecast | None = None,
+    recipe: str | None = None,
 ) -> int:
-    classifier = model.classifier
     arrays = {
-        "weights": classifier.weights,
-        "bias": classifier.bias,
-        "rule": classifier.rule,
+        **{name: getattr(model.classifier, name) for name in LAYERS},
         "held_out": np.array(list(model.held_out.values())),
         "photos": np.frombuffer(" ".join(model.held_out).encode(), np.uint8),
     }
-    content = save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+    content = save(
+        {name: np.ascontiguousarray(array) for name, array in arrays.items() if array is not None}
+    )
     return project.insert(
         "models",
         at=now(),
@@ -105,6 +113,7 @@ def save_model(
         spent=spent,
         verdict=verdict,
         forecast=json.dumps(forecast and asdict(forecast)),
+        recipe=recipe,
     )
 
 
@@ -116,7 +125,7 @@ def load_model(project: Project, number: int | None = None, cost: float | None =
     model = Model(
         json.loads(row["classes"]),
         Encoder.from_json(row["encoder"]),
-        Classifier(arrays["weights"], arrays["bias"], arrays["rule"]),
+        Classifier(**{name: arrays[name] for name in LAYERS if name in arrays}),
         dict(zip(arrays["photos"].tobytes().decode().split(), arrays["held_out"], strict=True)),
     )
     return costed(project, model, miss_cost(project) if cost is None else cost)
@@ -133,14 +142,16 @@ def costed(project: Project, model: Model, cost: float) -> Model:
         if scale.healthy and scale.healthy_number in today
         else None
     )
-    rule = with_miss_cost(model.classifier.rule, miss_cells(len(today), healthy), cost)
-    return replace(model, classifier=replace(model.classifier, rule=rule))
+    misses = miss_cells(len(today), healthy)
+    return model.with_rule(with_miss_cost(model.classifier.rule, misses, cost))
 
 
 def adopted_network(project: Project) -> Model | None:
     """The fine-tuned network that overtook the quick head, while it still fits the settings."""
     if number := project.recall("network"):
         network = load_model(project, number)
-        if (network.classes, network.encoder.size) == (project.scale.classes, input_size(project)):
+        if network.classes == project.scale.classes and network.encoder.sees_as(
+            working_encoder(project)
+        ):
             return network
     return None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from exporters.runtime.grading import grade_files, grade_rows, photo_paths, write_csv
+from workbench.backbones.decoding import view_of
 from workbench.errors import WorkbenchError, listed
 from workbench.progress import track
 from workbench.project.folder import Project
@@ -22,19 +23,27 @@ def predict(
     project: Project, paths: Sequence[str | Path], out: str | Path, model: int | None = None
 ) -> Predicted:
     """Writes a CSV with `file`, `label`, `confidence` and a probability per class."""
-    chosen, files = load_model(project, model), photo_paths(map(str, paths))
-    if not files:
-        raise WorkbenchError(f"There are no photos in {', '.join(map(str, paths))}.")
+    chosen, files = load_model(project, model), photos_below(paths)
     from workbench.training.grader import Grader
 
     unreadable: dict[str, str] = {}
     infer = Grader(project, chosen).probabilities
-    graded = grade_files(files, chosen.encoder.size, infer, unreadable.__setitem__)
+    graded = grade_files(files, view_of(project, chosen.encoder), infer, unreadable.__setitem__)
     rows = list(
         grade_rows(track(graded, "Grading", len(files)), chosen.classes, chosen.classifier.rule)
     )
-    if len(unreadable) == len(files):
-        reasons = [f"{path}: {why}" for path, why in unreadable.items()]
-        raise WorkbenchError(f"No photo could be read:{listed(reasons)}")
+    require_some_readable(len(files), unreadable)
     write_csv(str(out), rows)
     return Predicted(str(out), len(rows) - 1, unreadable)
+
+
+def photos_below(paths: Sequence[str | Path]) -> list[str]:
+    if not (files := photo_paths(map(str, paths))):
+        raise WorkbenchError(f"There are no photos in {', '.join(map(str, paths))}.")
+    return files
+
+
+def require_some_readable(photos: int, unreadable: dict[str, str]) -> None:
+    if len(unreadable) == photos:
+        reasons = [f"{path}: {why}" for path, why in unreadable.items()]
+        raise WorkbenchError(f"No photo could be read:{listed(reasons)}")

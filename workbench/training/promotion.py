@@ -4,7 +4,7 @@ import numpy as np
 
 from active_learning import metrics
 from workbench.labels.answers import Labels
-from workbench.photos.catalogue import training_photos
+from workbench.photos.catalogue import photos_by_id
 from workbench.photos.grouping import numbered
 from workbench.project.folder import Project
 from workbench.training.model import Model, costed, load_model
@@ -23,8 +23,8 @@ def judge(project: Project, challenger: Model, labels: Labels) -> tuple[bool, st
     incumbent, challenger = load_model(project), costed(project, challenger, miss_cost(project))
     if incumbent.classes != challenger.classes:
         return True, "Promoted: the classes have changed."
-    old, new = (model.unseen_probabilities(project, labels) for model in (incumbent, challenger))
-    photos = [photo for photo in training_photos(project) if photo.id in old and photo.id in new]
+    old, new = (model.unseen_probabilities(project, labels.of) for model in (incumbent, challenger))
+    photos = [p for p in photos_by_id(project, old.keys() & new.keys()) if p.audit == 0]
     if len(photos) < SIDE_BY_SIDE:
         return True, f"Promoted: {len(photos)} held-out labels are too few to show it worse."
     classes = len(scale.classes)

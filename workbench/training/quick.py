@@ -1,5 +1,6 @@
 """The quick head on today's labels, alone or averaged with a fine-tuned network."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,17 +10,14 @@ from active_learning.decision import macro_f1_rule
 from active_learning.strategies import Pool
 from workbench.backbones.features import Embedded
 from workbench.backbones.spec import Encoder
-from workbench.errors import WorkbenchError
-from workbench.labels.answers import Labels
-from workbench.picking.pool import as_pool, embedded_training_photos
+from workbench.photos.catalogue import Photo
+from workbench.picking.pool import as_pool, embedded_material
 from workbench.project.folder import Project
-from workbench.training.model import Model, averaged, blended
+from workbench.training.material import Material, TooFewLabels
+from workbench.training.model import Model, blended, joined
 
 SIDE_BY_SIDE = 20
-
-
-class TooFewLabels(WorkbenchError):
-    pass
+RULE_PHOTOS = 2000
 
 
 @dataclass(frozen=True)
@@ -29,9 +27,9 @@ class QuickFit:
     pool: Pool
 
 
-def fit_quick(project: Project, encoder: Encoder, labels: Labels) -> QuickFit:
-    embedded = embedded_training_photos(project, encoder, labels.of)
-    pool = as_pool(project, embedded, labels.of)
+def fit_quick(project: Project, encoder: Encoder, material: Material) -> QuickFit:
+    embedded = embedded_material(project, encoder, material)
+    pool = as_pool(project, embedded, material.labels)
     if not len(pool.labelled):
         raise TooFewLabels(
             "There are no training labels yet. Run `workbench pick` and have the photos graded, "
@@ -42,9 +40,19 @@ def fit_quick(project: Project, encoder: Encoder, labels: Labels) -> QuickFit:
     return QuickFit(Model(project.scale.classes, encoder, pool.head, held_out), embedded, pool)
 
 
-def log_losses(probabilities: dict[str, Floats], ids: list[str], labels: Labels) -> Floats:
-    losses: Floats = -np.log([probabilities[key][labels.of[key]] + 1e-4 for key in ids])
+def log_losses(
+    probabilities: dict[str, Floats], ids: list[str], labels: Mapping[str, int]
+) -> Floats:
+    losses: Floats = -np.log([probabilities[key][labels[key]] + 1e-4 for key in ids])
     return losses
+
+
+def with_macro_f1_rule(
+    project: Project, model: Model, photos: Sequence[Photo], labels: Iterable[int]
+) -> Model:
+    sample = sorted(photos, key=lambda photo: photo.id)[:RULE_PHOTOS]
+    shares = np.array(list(model.probabilities(project, sample).values()))
+    return model.with_rule(macro_f1_rule(shares, np.isin(range(len(model.classes)), list(labels))))
 
 
 @dataclass(frozen=True)
@@ -54,18 +62,17 @@ class Blend:
     verdict: str
 
 
-def with_network(project: Project, quick: QuickFit, network: Model, labels: Labels) -> Blend:
+def with_network(
+    project: Project, quick: QuickFit, network: Model, labels: Mapping[str, int]
+) -> Blend:
     """Averages the two, and judges that by log loss on labels that neither had seen."""
     head = quick.model
     fair = network.unseen_probabilities(project, labels)
     ids = [key for key in head.held_out if key in fair]
     unknown = np.full(len(head.classes), np.nan)
     held_out = {key: blended(row, fair.get(key, unknown)) for key, row in head.held_out.items()}
-    model = averaged([head, network])
-    on_pool = np.array(list(model.probabilities(project, quick.embedded.photos).values()))
-    seen = np.bincount(quick.pool.labels, minlength=len(head.classes)) > 0
-    classifier = replace(model.classifier, rule=macro_f1_rule(on_pool, seen))
-    model = replace(model, classifier=classifier, held_out=held_out)
+    model = replace(joined([head, network]), held_out=held_out)
+    model = with_macro_f1_rule(project, model, quick.embedded.photos, quick.pool.labels)
     if len(ids) < SIDE_BY_SIDE:
         return Blend(model, False, "Too few labels were held out to judge the fine-tuning.")
     before, after = (log_losses(p, ids, labels).mean() for p in (head.held_out, held_out))

@@ -8,8 +8,12 @@ from workbench.errors import WorkbenchError
 from workbench.project.folder import Project
 
 MAX_MISS_COST = 100
+QUICK, FINE_TUNED, SMALL, RECIPE = "quick", "fine-tuned", "small", "recipe"
 NETWORK = "network"
-"""The kind of a fine-tuned network on its own, which is a part of models and not a round's."""
+"""The kind of a fine-tuned network on its own, which is a part of models."""
+TRIAL = "trial"
+"""The kind of a model that was trained only to be compared."""
+ASIDE = (NETWORK, TRIAL)
 
 
 @dataclass(frozen=True)

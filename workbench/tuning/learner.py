@@ -1,7 +1,7 @@
-"""A backbone with a head of its own, and the lessons that fine-tune it."""
+"""A backbone with a head of its own, and the loss that fine-tunes it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,117 +10,108 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from active_learning.arrays import Floats, Ints
-from active_learning.head import Classifier
-from swav.loop import Stage, Step, join_processes, optimise
-from swav.views import relit
-from workbench.backbones.features import Pixels
-from workbench.backbones.network import BackboneNetwork, as_images, device, mixed_precision
+from active_learning.classifier import Classifier
+from swav import loop
+from workbench.backbones.decoding import Pixels
+from workbench.backbones.hardware import device, mixed_precision, suit_training
+from workbench.backbones.network import BackboneNetwork, as_images
 from workbench.backbones.trunk import Trunk
+from workbench.recipes.recipe import Network, Stage
+from workbench.tuning.lessons import Lesson
 
-BATCH = 16
-SHIFT = 16
-BACKBONE_RATE, HEAD_RATE = 1e-3, 4e-3
 HEAD_ALONE_UNTIL = 0.03
-GUESS_WEIGHT = 0.5
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """Rows of `pixels` to learn from. `targets` is a label or a teacher's probabilities."""
-
-    pixels: Pixels
-    targets: Floats
-    labelled: Ints
-    guessed: Ints
-
-    def steps(self, epochs: float) -> int:
-        photos = len(self.labelled) + min(len(self.guessed), 4 * len(self.labelled) + 1000)
-        return max(round(epochs * photos / BATCH / join_processes()[1]), 1)
-
-    def without(self, rows: Ints) -> "Lesson":
-        labelled, guessed = (np.setdiff1d(kept, rows) for kept in (self.labelled, self.guessed))
-        return replace(self, labelled=labelled, guessed=guessed)
-
-    def batch(self, rng: torch.Generator) -> tuple[Tensor, Tensor]:
-        """However large the pool, labels make up at least half of a batch."""
-        share = min(len(self.guessed) / (len(self.guessed) + len(self.labelled)), 0.5)
-        guesses = round(BATCH * share)
-        rows = np.concatenate(
-            [
-                source[torch.randint(len(source), (count,), generator=rng).numpy()]
-                for source, count in ((self.labelled, BATCH - guesses), (self.guessed, guesses))
-                if count
-            ]
-        )
-        targets = torch.tensor(self.targets[rows], dtype=torch.float32, device=device())
-        targets[BATCH - guesses :] *= GUESS_WEIGHT
-        return _augmented(as_images(self.pixels[rows]), rng), targets
-
-
-def _augmented(images: Tensor, rng: torch.Generator) -> Tensor:
-    """Flips, a shift that wraps round, and lighting. No pixel is lost, so no damage is."""
-    flips = (torch.rand(len(images), 2, generator=rng) < 0.5).tolist()
-    shifts = torch.randint(-SHIFT, SHIFT + 1, (len(images), 2), generator=rng).tolist()
-    moved = [
-        image.flip([axis for axis in (0, 1) if flip[axis]]).roll(shift, (0, 1))
-        for image, flip, shift in zip(images.permute(0, 2, 3, 1), flips, shifts, strict=True)
-    ]
-    return relit(torch.stack(moved).permute(0, 3, 1, 2), rng)
+EXAM_BATCH = 8
 
 
 class Learner(nn.Module):
-    """On an ordered scale the logits share one severity score: an adjacent-category logit."""
+    """If `ordinal`, the logits share one severity score: an adjacent-category logit."""
 
     code: Tensor
     bowl: Tensor
 
-    def __init__(self, trunk: Trunk, size: tuple[int, int], classes: int, ordered: bool) -> None:
+    def __init__(
+        self, trunk: Trunk, size: tuple[int, int], classes: int, settings: Network
+    ) -> None:
         super().__init__()
-        self.trunk, self.size = trunk, size
-        width = trunk.channels[-1]
+        self.trunk, self.size, self.settings = trunk, size, settings
+        width, ordinal = trunk.channels[-1], settings.ordinal
         self.norm = nn.BatchNorm1d(width, affine=False)
         self.head = nn.Linear(width, classes + 1)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
-        grades = (torch.arange(classes) - (classes - 1) / 2) * ordered
-        code = torch.cat([torch.eye(classes) * (0.5 if ordered else 1), 2 * grades[None]])
+        grades = (torch.arange(classes) - (classes - 1) / 2) * ordinal
+        code = torch.cat([torch.eye(classes) * (0.5 if ordinal else 1), 2 * grades[None]])
         self.register_buffer("code", code * 8 / width**0.5)
         self.register_buffer("bowl", -0.75 * grades**2)
+        self._class_weights, self._frozen = torch.ones(classes), list[nn.Module]()
         self.to(device())
+        suit_training(trunk)
 
     def logits(self, images: Tensor) -> Tensor:
         with mixed_precision():
             maps, _ = self.trunk(self.trunk.fitted(images, self.size))
-        scores: Tensor = self.head(self.norm(maps[-1].mean((2, 3), dtype=torch.float32)))
+        pooled = self.norm(maps[-1].mean((2, 3), dtype=torch.float32))
+        scores: Tensor = self.head(functional.dropout(pooled, self.settings.dropout, self.training))
         return scores @ self.code + self.bowl
 
     def forward(self, images: Tensor, targets: Tensor) -> Tensor:
-        return functional.cross_entropy(self.logits(images), targets)
+        """Cross-entropy, made focal (Lin et al. 2017) and kept to the hardest photos on request."""
+        # Until there have been ten batches, a running mean would be mostly its starting value.
+        self.norm.momentum = max(1 / (int(self.norm.num_batches_tracked or 0) + 1), 0.1)
+        logs = self.logits(images).log_softmax(1)
+        doubt = (1 - logs.exp()).clamp(min=1e-6) ** self.settings.focal
+        losses = -(targets * self._class_weights.to(logs.device) * doubt * logs).sum(1)
+        return losses.topk(max(round(self.settings.hardest * len(losses)), 1)).values.mean()
 
     def study(
-        self,
-        lesson: Lesson,
-        seconds: float,
-        epochs: float,
-        pace: float,
-        seed: int,
-        checkpoint: Path,
-    ) -> Iterator[Step]:
-        rate = pace * BACKBONE_RATE * self.trunk.gentleness
-        stages = [
-            Stage(self.head.parameters(), pace * HEAD_RATE),
-            Stage(self.trunk.parameters(), rate, HEAD_ALONE_UNTIL),
+        self, lesson: Lesson, stage: Stage, seconds: float, seed: int, checkpoint: Path | None
+    ) -> Iterator[loop.Step]:
+        settings = self.settings
+        counts = (
+            torch.tensor(lesson.targets[lesson.labelled].sum(axis=0), dtype=torch.float32) + 0.5
+        )
+        if settings.class_weights:
+            self._class_weights = counts.rsqrt() * counts.sum() / counts.sqrt().sum()
+        if not settings.ordinal and not self.norm.num_batches_tracked:
+            # The features are centred, and a bias would take long to learn the classes' shares.
+            self.bowl.copy_((counts * self._class_weights).log())
+        layers = [one for one in self.trunk.modules() if list(one.parameters(recurse=False))]
+        self._frozen = [] if stage.layers == "all" else layers[: max(len(layers) - stage.layers, 0)]
+        for layer in layers:
+            for parameter in layer.parameters(recurse=False):
+                parameter.requires_grad_(layer not in self._frozen)
+        groups = [
+            loop.Stage(self.head.parameters(), stage.head_rate or stage.rate),
+            loop.Stage(
+                self.trunk.parameters(), stage.rate * self.trunk.gentleness, HEAD_ALONE_UNTIL
+            ),
         ]
+        self._resume()
+        return loop.optimise(
+            self,
+            groups,
+            partial(lesson.batch, settings.batch),
+            seconds,
+            lesson.steps(stage.epochs, settings.batch),
+            seed,
+            checkpoint,
+            settings.weight_decay,
+            settings.cycles,
+        )
+
+    def _resume(self) -> None:
+        """Frozen layers keep their statistics too."""
         self.train()
-        return optimise(self, stages, lesson.batch, seconds, lesson.steps(epochs), seed, checkpoint)
+        for layer in self._frozen:
+            layer.training = False
 
     @torch.inference_mode()
     def examine(self, pixels: Pixels, rows: Ints) -> Floats:
         """Logits for some photos."""
         self.eval()
-        chunks = np.array_split(rows, -(-len(rows) // BATCH))
+        chunks = np.array_split(rows, -(-len(rows) // EXAM_BATCH))
         logits = torch.cat([self.logits(as_images(pixels[chunk])) for chunk in chunks])
-        self.train()
+        self._resume()
         return logits.cpu().numpy()
 
     @torch.inference_mode()
@@ -130,8 +121,7 @@ class Learner(nn.Module):
         spread = (self.norm.running_var + self.norm.eps).sqrt()
         layer = self.head.weight.T @ self.code / spread[:, None]
         bias = self.head.bias @ self.code + self.bowl - self.norm.running_mean @ layer
-        widths = BackboneNetwork(self.trunk, self.size).layout.widths
-        weights = np.zeros((sum(widths), len(bias)), np.float32)
-        start = sum(self.trunk.channels[:-1])
-        weights[start : start + len(layer)] = layer.cpu().numpy()
+        layout = BackboneNetwork(self.trunk, self.size).layout
+        weights = np.zeros((sum(layout.widths), len(bias)), np.float32)
+        weights[layout.last_layer] = layer.cpu().numpy()
         return Classifier(sharpness * weights, sharpness * bias.cpu().numpy(), np.eye(len(bias)))

@@ -12,19 +12,24 @@ from torch import Tensor, nn
 import swav
 from exporters.runtime.grading import photo_paths
 from exporters.runtime.preprocess import UNREADABLE
-from workbench.backbones.features import Pixels, decoded, in_batches
-from workbench.backbones.network import load_trunk, mixed_precision
-from workbench.backbones.spec import Branch, input_size
+from exporters.runtime.view import View
+from swav.loop import Step
+from workbench.backbones.decoding import Pixels, decoded, in_batches, view_of
+from workbench.backbones.hardware import mixed_precision, suit_training
+from workbench.backbones.network import load_trunk
+from workbench.backbones.spec import Branch, Encoder, working_encoder
 from workbench.backbones.trunk import Trunk
 from workbench.errors import WorkbenchError
 from workbench.labels.answers import Labels
-from workbench.photos.catalogue import all_photos, lot, training_photos
+from workbench.photos.catalogue import Photo, all_photos, training_sample
 from workbench.photos.grouping import regroup
 from workbench.photos.inspection import inspect
 from workbench.project.folder import Project
+from workbench.recipes.recipe import Pretraining
 from workbench.training.candidates import Candidate, add_candidate, list_backbones, review_backbones
 from workbench.training.model import store_file
 from workbench.tuning import workspace
+from workbench.tuning.workspace import MAX_PHOTOS, Workspace, workspace_for
 
 MINUTES = 10
 MIN_PHOTOS = 8
@@ -63,37 +68,64 @@ def pretrain(
     """Audit groups take no part. Under torchrun, all processes but the first return None."""
     if start_from and (backbone or from_scratch):
         raise WorkbenchError("--start-from brings its own backbone; drop the other options.")
-    files, size, seed = photo_paths(map(str, extra)), input_size(project), project.settings.seed
-    with workspace.exclusive(project):
+    files, encoder = photo_paths(map(str, extra)), working_encoder(project)
+    with workspace_for(project, minutes or MINUTES) as space:
         branch = _borrow(project, start_from) if start_from else _published(project, backbone)
-        own = sorted(training_photos(project), key=lambda photo: lot(project, "swav", photo.id))
+        own, view = training_sample(project, MAX_PHOTOS, "swav"), view_of(project, encoder)
         _note_exposure(project, [])
-        others = _extra_photos(project, files[:: len(files) // workspace.MAX_PHOTOS + 1], size)
-        batches = chain(decoded(project, own[: workspace.MAX_PHOTOS], size, "Reading"), others)
-        keys, pixels = workspace.pixel_store(project, batches, size)
-        if len(keys) < MIN_PHOTOS:
-            raise WorkbenchError(f"SwAV needs {MIN_PHOTOS} readable photos; there are {len(keys)}.")
+        others = _extra_photos(project, files[:: len(files) // MAX_PHOTOS + 1], view)
+        batches = chain(decoded(project, own, view, "Reading"), others)
+        keys, pixels = workspace.pixel_store(project, batches, encoder.size)
         _note_exposure(project, sorted(set(keys) - {photo.key for photo in own}))
-        torch.manual_seed(seed)
-        trunk = load_trunk(project, branch, size, pretrained=not from_scratch)
-        recipe = _suited(recipe or swav.Recipe(), trunk, branch, from_scratch)
-        trunk.accept_any_size()
-        checkpoint = workspace.checkpoint_for(project, branch, recipe, keys, size, seed)
-        seconds = 60 * (minutes or MINUTES)
-        steps = swav.pretrain(
-            Pooled(trunk), sum(trunk.channels), pixels, recipe, seconds, seed, checkpoint
-        )
-        try:
-            *_, last = workspace.shown(steps, "SwAV")
-        except swav.Collapsed as error:
-            checkpoint.unlink(missing_ok=True)
-            raise WorkbenchError(str(error)) from None
+        branch, last = _swav(space, branch, keys, pixels, recipe or swav.Recipe(), 1, from_scratch)
         if not workspace.is_first_process():
             return None
-        weights = store_file(project, "backbone", trunk.as_bytes())
-        candidate = _put_forward(project, replace(branch, weights=weights))
+        return Pretrained(len(keys), last.number, last.loss, _put_forward(project, branch))
+
+
+def pretrained_branch(
+    space: Workspace,
+    encoder: Encoder,
+    branch: Branch,
+    photos: Sequence[Photo],
+    settings: Pretraining,
+    share: float,
+) -> Branch:
+    """SwAV as a part of a recipe, in a `share` of the time that is left."""
+    batches = decoded(space.project, photos, view_of(space.project, encoder), "Reading")
+    keys, pixels = workspace.pixel_store(space.project, batches, encoder.size)
+    recipe = replace(swav.Recipe(**settings.model_dump()), tile=settings.tile or None)
+    return _swav(space, branch, keys, pixels, recipe, share)[0]
+
+
+def _swav(
+    space: Workspace,
+    branch: Branch,
+    keys: list[str],
+    pixels: Pixels,
+    recipe: swav.Recipe,
+    share: float,
+    from_scratch: bool = False,
+) -> tuple[Branch, Step]:
+    if len(keys) < MIN_PHOTOS:
+        raise WorkbenchError(f"SwAV needs {MIN_PHOTOS} readable photos; there are {len(keys)}.")
+    project, size = space.project, (pixels.shape[2], pixels.shape[1])
+    torch.manual_seed(seed := project.settings.seed)
+    trunk = load_trunk(project, branch, size, pretrained=not from_scratch)
+    recipe = _suited(recipe, trunk, branch, from_scratch)
+    trunk.accept_any_size()
+    suit_training(trunk)
+    checkpoint = space.checkpoint_for(branch, recipe, keys, pixels[0].tobytes(), seed)
+    steps = swav.pretrain(
+        Pooled(trunk), sum(trunk.channels), pixels, recipe, space.seconds(share), seed, checkpoint
+    )
+    try:
+        *_, last = workspace.shown(steps, "SwAV")
+    except swav.Collapsed as error:
         checkpoint.unlink(missing_ok=True)
-    return Pretrained(len(keys), last.number, last.loss, candidate)
+        raise WorkbenchError(str(error)) from None
+    # Every process writes the same bytes, and a recipe's networks may start from them.
+    return replace(branch, weights=store_file(project, "backbone", trunk.as_bytes())), last
 
 
 def adopt_backbone(project: Project, source: str | Path) -> Candidate:
@@ -123,7 +155,10 @@ def _borrow(project: Project, source: str | Path) -> Branch:
         raise WorkbenchError(f"{source} has no backbone. Run `workbench pretrain` there first.")
     values = json.loads(row["branch"])
     content = (other.folder / "models" / values["weights"]).read_bytes()
-    _note_exposure(project, [*(p.id for p in training_photos(other)), *other.recall("pretrained")])
+    _note_exposure(
+        project,
+        [*(p.id for p in all_photos(other) if p.audit == 0), *(other.recall("pretrained") or [])],
+    )
     return Branch(**values | {"weights": store_file(project, "backbone", content)})
 
 
@@ -135,15 +170,13 @@ def _note_exposure(project: Project, ids: Sequence[str]) -> None:
         regroup(project)
 
 
-def _extra_photos(
-    project: Project, files: list[str], size: tuple[int, int]
-) -> Iterator[dict[str, Pixels]]:
+def _extra_photos(project: Project, files: list[str], view: View) -> Iterator[dict[str, Pixels]]:
     """By id, without copies of the project's own photos, some of which are audit photos."""
     known = {photo.id for photo in all_photos(project)}
 
     def read(file: str) -> dict[str, Pixels]:
         try:
-            photo = inspect(Path(file), size)
+            photo = inspect(Path(file), view)
         except UNREADABLE:
             return {}
         return {} if photo.id in known else {photo.id: photo.pixels}

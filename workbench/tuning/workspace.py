@@ -1,15 +1,17 @@
-"""What every long training needs: decoded photos, a checkpoint, a lock and a progress bar."""
+"""What every long training needs: a lock, a clock, checkpoints, pixels and a progress bar."""
 
 import hashlib
 import tempfile
+import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from swav.loop import Step, join_processes
-from workbench.backbones.features import Pixels
+from workbench.backbones.decoding import Pixels
 from workbench.progress import bar, say
 from workbench.project.folder import Project
 
@@ -21,8 +23,34 @@ def is_first_process() -> bool:
     return join_processes()[0] == 0
 
 
-def exclusive(project: Project) -> AbstractContextManager[None]:
-    return project.lock("training", wait=False) if is_first_process() else nullcontext()
+@dataclass
+class Workspace:
+    project: Project
+    deadline: float
+    checkpoints: list[Path] = field(default_factory=list)
+
+    def seconds(self, share: float = 1.0) -> float:
+        """A share of the time that is left, less a little to finish in."""
+        return max(0.95 * share * (self.deadline - time.monotonic()), 0.5)
+
+    def checkpoint_for(self, *described: object) -> Path:
+        """The same work finds the same checkpoint again."""
+        name = hashlib.sha256(repr(described).encode()).hexdigest()[:16]
+        path = self.project.subfolder("cache", "checkpoints") / f"{name}.safetensors"
+        if path.exists():
+            say("Resuming from a checkpoint.")
+        self.checkpoints.append(path)
+        return path
+
+
+@contextmanager
+def workspace_for(project: Project, minutes: float) -> Iterator[Workspace]:
+    """One training at a time. Its checkpoints are kept until all of it has succeeded."""
+    space = Workspace(project, time.monotonic() + 60 * minutes)
+    with project.lock("training", wait=False) if is_first_process() else nullcontext():
+        yield space
+        for path in space.checkpoints if is_first_process() else ():
+            path.unlink(missing_ok=True)
 
 
 def pixel_store(
@@ -36,18 +64,9 @@ def pixel_store(
             file.writelines(pixels.tobytes() for pixels in batch.values())
         file.flush()
         shape = (len(keys), size[1], size[0], 3)
-        return keys, np.memmap(file, np.uint8, "r", shape=shape) if keys else np.empty(
-            shape, np.uint8
-        )
-
-
-def checkpoint_for(project: Project, *described: object) -> Path:
-    """The same work finds the same checkpoint again."""
-    name = hashlib.sha256(repr(described).encode()).hexdigest()[:16]
-    path = project.subfolder("cache", "checkpoints") / f"{name}.safetensors"
-    if path.exists():
-        say("Resuming from a checkpoint.")
-    return path
+        if not keys:
+            return keys, np.empty(shape, np.uint8)
+        return keys, np.memmap(file, np.uint8, "r", shape=shape)
 
 
 def shown(steps: Iterable[Step], what: str) -> Iterator[Step]:

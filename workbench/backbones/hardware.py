@@ -1,0 +1,55 @@
+"""The device and the precision that networks run in, and what makes them quick on a CPU."""
+
+import ctypes
+import os
+import platform
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+MMAP_THRESHOLD, TRIM_THRESHOLD = -3, -1
+
+
+def device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+    return torch.device("cpu")
+
+
+def has_bfloat16() -> bool:
+    if device().type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def mixed_precision(wanted: bool = True) -> torch.autocast:
+    """bfloat16 where the hardware has it; elsewhere it would be slower than float32."""
+    return torch.autocast(device().type, torch.bfloat16, enabled=wanted and has_bfloat16())
+
+
+def suit_hardware(module: nn.Module) -> None:
+    module.to(device()).to(memory_format=torch.channels_last)
+    if device().type != "cpu":
+        return
+    if platform.libc_ver()[0] == "glibc":
+        # Otherwise every large activation is fresh memory, which the kernel has to zero.
+        for option in (MMAP_THRESHOLD, TRIM_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, 2**29)
+    for layer in module.modules():
+        if hasattr(layer, "fused_attn") and has_bfloat16():
+            layer.fused_attn = False  # type: ignore[assignment]  # Two plain products are quicker.
+
+
+def suit_training(module: nn.Module) -> None:
+    """On a CPU, wide or strided depthwise layers have no quick bfloat16 gradient."""
+    for layer in module.modules() if device().type == "cpu" else ():
+        depthwise = isinstance(layer, nn.Conv2d) and layer.groups == layer.in_channels > 1
+        if depthwise and (layer.stride != (1, 1) or layer.kernel_size != (3, 3)):
+            layer.forward = partial(_in_float32, layer)
+
+
+def _in_float32(layer: nn.Module, inputs: Tensor) -> Tensor:
+    with torch.autocast("cpu", enabled=False):
+        outputs: Tensor = type(layer).forward(layer, inputs.float())
+    return outputs.to(inputs.dtype)

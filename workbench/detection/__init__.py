@@ -1,0 +1,1 @@
+"""Find, then grade: a small detector, the boxes that train it, and damaged area."""
