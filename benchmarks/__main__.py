@@ -13,6 +13,8 @@ PARTS = [
     "finetuning",
     "pretraining",
     "recipes",
+    "detection",
+    "attention",
     "bundles",
     "speed",
 ]

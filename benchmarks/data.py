@@ -22,8 +22,8 @@ from workbench.backbones.features import Embedded, features_of
 from workbench.backbones.spec import Encoder, stock_encoder
 from workbench.demo.coffee import CLASSES as SEVERITY
 from workbench.photos.catalogue import Photo, all_photos
-from workbench.picking.simulating import unlabelled_pool
 from workbench.project.folder import write_whole
+from workbench.studies.simulating import unlabelled_pool
 
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("WORKBENCH_DATA", HERE.parent.parent / "shared" / "data"))
@@ -121,20 +121,26 @@ def remembered(name: str, measure: Callable[[], Any]) -> Any:
     return json.loads(path.read_bytes())
 
 
+def _source(name: str) -> str:
+    return name if (DATA / name).is_dir() else name.split("-")[0]
+
+
 def _labels(name: str, files: Sequence[str]) -> list[str]:
     if name == "tea":
         return [file.split("/")[0] for file in files]
     column = "stress" if name == "coffee-stress" else "label"
-    given = {row["file"]: row[column] for row in table(DATA / name.split("-")[0] / "labels.csv")}
+    given = {row["file"]: row[column] for row in table(DATA / _source(name) / "labels.csv")}
     return [given[file] for file in files]
 
 
 @cache
 def task(name: str, tuning: bool = False) -> Task:
     """With `tuning`, the frozen test photos are left out altogether."""
-    source = name.split("-")[0]
+    source = _source(name)
     project = feature_project(source)
-    rows = table(HERE / "splits" / f"{source}.csv")
+    # The leaves with masks are some of the coffee leaves, and keep their side of its split.
+    split = table(HERE / "splits" / f"{name.split('-')[0]}.csv")
+    rows = [row for row in split if (DATA / source / "photos" / row["file"]).exists()]
     kept = [
         (row, label)
         for row, label in zip(rows, _labels(name, [row["file"] for row in rows]), strict=True)

@@ -16,7 +16,6 @@ from .photos.search import similar as similar
 from .picking.batches import pick as pick
 from .picking.batches import pick_similar as pick_similar
 from .picking.reviewing import review as review
-from .picking.simulating import simulate as simulate
 from .project.backups import backup as backup
 from .project.backups import restore as restore
 from .project.doctor import doctor as doctor
@@ -27,6 +26,10 @@ from .recipes.listing import copy_recipe as copy_recipe
 from .recipes.listing import list_recipes as list_recipes
 from .recipes.training import train_recipe as train_recipe
 from .reporting.document import report as report
+from .studies.comparing import compare as compare
+from .studies.explaining import explain as explain
+from .studies.simulating import simulate as simulate
+from .studies.sweeping import sweep as sweep
 from .studio.accounts import raters as raters
 from .studio.syncing import sync as sync
 from .training.candidates import list_backbones as list_backbones

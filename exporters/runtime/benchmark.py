@@ -6,7 +6,7 @@ import itertools
 import json
 import os
 import time
-from typing import Dict, List
+from typing import Dict, List, Optional, Tuple
 
 import numpy as np
 
@@ -26,14 +26,25 @@ def main(folder: str) -> None:
     options = parser.parse_args()
     bundle = Bundle(folder)
     paths = photo_paths(options.paths or [bundle.path("references")])
-    infer, backend = engines.best_backend(bundle, options.precision)
-    timings = {str(size): _time(bundle, infer, paths, size, options.repeats) for size in (1, BATCH)}
-    print(json.dumps({"backend": backend, "median_ms_per_photo_by_batch": timings}, indent=2))
+    backend, found = timings(bundle, paths, [1, BATCH], options.repeats, options.precision)
+    print(json.dumps({"backend": backend, "median_ms_per_photo_by_batch": found}, indent=2))
     if options.table:
         header = [] if os.path.exists(options.table) else [["model", "ms", "backend"]]
-        row = [bundle.manifest["model"]["id"], timings[str(BATCH)]["total"], backend]
+        row = [bundle.manifest["model"]["id"], found[str(BATCH)]["total"], backend]
         with open(options.table, "a", newline="") as file:
             csv.writer(file).writerows(header + [row])
+
+
+def timings(
+    bundle: Bundle,
+    paths: List[str],
+    sizes: List[int],
+    repeats: int,
+    precision: Optional[str] = None,
+) -> Tuple[str, Dict[str, Dict[str, float]]]:
+    """The backend's name, and milliseconds a photo by batch size and stage."""
+    infer, backend = engines.best_backend(bundle, precision)
+    return backend, {str(size): _time(bundle, infer, paths, size, repeats) for size in sizes}
 
 
 def _time(

@@ -130,4 +130,6 @@ def features_of(project: Project, encoder: Encoder, photos: Sequence[Photo]) -> 
 
 
 def cache_file(project: Project, encoder: Encoder, branch: Branch) -> Path:
-    return project.subfolder("cache", "embeddings") / f"{encoder.key(branch)}.db"
+    return (
+        project.subfolder("cache", "embeddings") / f"{branch.weights or ''}{encoder.key(branch)}.db"
+    )

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli import labelling, modelling, operating, starting
+from workbench.cli import labelling, modelling, operating, starting, studying
 from workbench.cli.output import emit, options, register
 from workbench.errors import Busy, WorkbenchError
 
@@ -29,7 +29,8 @@ labels_app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
-register(app, [*starting.COMMANDS, *labelling.COMMANDS, *modelling.COMMANDS, *operating.COMMANDS])
+for group in (starting, labelling, modelling, studying, operating):
+    register(app, group.COMMANDS)
 register(labels_app, labelling.LABELS_COMMANDS)
 app.add_typer(labels_app, name="labels")
 

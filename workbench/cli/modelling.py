@@ -19,6 +19,8 @@ Laptop = Annotated[
     bool | None,
     Option("--laptop/--full", help="Scale a recipe down, or not. By default: only without a GPU."),
 ]
+Photos = Annotated[list[Path], Argument(help="Photos, or folders of them.")]
+Out = Annotated[Path, Option(help="The CSV file to write.")]
 EXPORT = "workbench export --target onnx --out DIR"
 
 
@@ -167,11 +169,7 @@ def evaluate(model: ModelNumber = None) -> Report:
     return Report(done, [done.note or heading, *lines])
 
 
-def predict(
-    paths: Annotated[list[Path], Argument(help="Photos, or folders of them.")],
-    out: Annotated[Path, Option(help="The CSV file to write.")],
-    model: ModelNumber = None,
-) -> Report:
+def predict(paths: Photos, out: Out, model: ModelNumber = None) -> Report:
     """Grade photos, whether or not they were added.
 
     Example: workbench predict ~/new-photos --out grades.csv

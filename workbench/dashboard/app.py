@@ -17,6 +17,7 @@ PAGES = {
     "Heat maps": heat_maps.heat_page,
     "Raters": sections.raters_page,
     "Severity": sections.severity_page,
+    "Studies": sections.studies_page,
     "History": sections.history_page,
 }
 

@@ -8,7 +8,7 @@ from workbench.labels.answers import Labels
 from workbench.photos.catalogue import photos_by_id
 from workbench.picking.queue import waiting
 from workbench.project.folder import Project
-from workbench.reporting import budget, model, records, severity
+from workbench.reporting import budget, model, records, severity, studies
 from workbench.training.versions import MAX_MISS_COST, miss_cost
 
 NEXT_IN_QUEUE = 8
@@ -68,6 +68,13 @@ def raters_page(project: Project) -> None:
 
 def severity_page(project: Project) -> None:
     show(severity.figures(project, SAMPLE))
+
+
+def studies_page(project: Project) -> None:
+    if figures := studies.figures(project):
+        show(figures)
+    else:
+        st.info("`workbench explain`, `workbench compare` and `workbench sweep` report here.")
 
 
 def history_page(project: Project) -> None:

@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -94,14 +95,14 @@ class CentreNet(nn.Module):
 
     def as_onnx(self) -> bytes:
         """With the input and the output of a one-class YOLO model."""
-        buffer = io.BytesIO()
+        buffer: Any = io.BytesIO()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             example = torch.zeros(1, 3, self.size[1], self.size[0])
             torch.onnx.export(
                 _Exported(self).cpu().eval(), (example,), buffer, opset_version=13, dynamo=False
-            )  # type: ignore[arg-type]
-        return buffer.getvalue()
+            )
+        return bytes(buffer.getvalue())
 
 
 class _Exported(nn.Module):

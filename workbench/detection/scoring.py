@@ -38,7 +38,7 @@ class Matches:
         right = np.cumsum(self.hits * weights[self.photo], axis=1)
         precision = right / np.cumsum(weights[self.photo])
         best = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
-        recall = right / max(weights @ self.true, 1e-9)
+        recall = right / (float(weights @ self.true) or 1)
         rows = zip(best, recall, strict=True)
         return np.array([np.append(p, 0)[np.searchsorted(r, RECALLS)].mean() for p, r in rows])
 

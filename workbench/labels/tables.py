@@ -22,6 +22,8 @@ NAMES = {
     "group": ("group", "plant", "plant id", "group id"),
     "date": ("date",),
     "site": ("site",),
+    "model": ("model", "model id"),
+    "ms": ("ms", "latency", "latency ms", "latency (ms)", "milliseconds"),
 }
 
 

@@ -54,13 +54,16 @@ class Masks:
         for file in files:
             self._files.setdefault(file.stem.casefold(), []).append(file)
 
-    def of(self, photo: Path) -> Image.Image | None:
+    def file_for(self, photo: Path) -> Path | None:
         found = self._files.get(photo.stem.casefold(), [])
         if len(found) > 1:
             found = [file for file in found if file.parent.name == photo.parent.name] or found
         if len(found) > 1:
             raise WorkbenchError(f"{found[0]} and {found[1]} could both be the mask of {photo}.")
-        return _read_mask(found[0]) if found else None
+        return found[0] if found else None
+
+    def of(self, photo: Path) -> Image.Image | None:
+        return _read_mask(file) if (file := self.file_for(photo)) else None
 
 
 def _read_mask(file: Path) -> Image.Image:

@@ -6,7 +6,7 @@ import sqlite3
 import tempfile
 import zipfile
 import zlib
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from workbench.errors import WorkbenchError
@@ -43,7 +43,10 @@ def backup(project: Project, out: str | Path) -> Path:
                         and not path.is_relative_to(scratch)
                         and path != out
                     ):
-                        archive.write(path, name)
+                        with suppress(
+                            FileNotFoundError
+                        ):  # Training clears away what no model uses.
+                            archive.write(path, name)
         partial.chmod(0o600)  # It holds the credentials.
         partial.replace(out)
     return out

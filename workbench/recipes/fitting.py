@@ -17,7 +17,7 @@ from workbench.backbones.spec import (
 from workbench.errors import WorkbenchError
 from workbench.photos.grouping import numbered
 from workbench.project.folder import Project
-from workbench.recipes.recipe import Decision, Network, Recipe
+from workbench.recipes.recipe import Decision, Recipe
 from workbench.training.material import Material
 from workbench.training.model import Model
 from workbench.training.quick import fit_quick, with_macro_f1_rule, with_network
@@ -27,9 +27,6 @@ from workbench.tuning.pretraining import pretrained_branch
 from workbench.tuning.workspace import Workspace, is_first_process
 from workbench.wording import points
 
-FINETUNING = Network(
-    combine="logits", ordinal=True, finish_on_all=True, taught=True, with_quick_head=True
-)
 PRETRAINING_SHARE = 0.5
 
 

@@ -96,6 +96,10 @@ class Recipe(Section):
     gate: Gate | None = None
     decision: Decision | None = None
 
+    @property
+    def takes_time(self) -> bool:
+        return bool(self.pretraining or self.head or self.network)
+
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         network = self.network

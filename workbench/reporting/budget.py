@@ -6,9 +6,9 @@ import pandas as pd
 
 import workbench
 from workbench.labels.answers import LONGEST_LOOK, Labels
-from workbench.picking.simulating import SAVED
 from workbench.project.folder import Project
 from workbench.reporting.figures import Figure, curves, with_interval
+from workbench.studies.simulating import SAVED
 from workbench.wording import outlook
 
 MEASURES = {"Accuracy": "accuracy", "Macro-F1": "macro_f1"}

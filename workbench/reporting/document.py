@@ -8,12 +8,13 @@ from pathlib import Path
 import vl_convert
 
 import workbench
-from workbench.backbones.features import features_of
+from workbench.backbones.features import Embedder
 from workbench.backbones.spec import stock_encoder
 from workbench.labels.answers import Labels
 from workbench.photos.catalogue import all_photos
 from workbench.project.folder import Project, now, write_whole
-from workbench.reporting import budget, model, records, severity
+from workbench.recipes.recipe import Recipe
+from workbench.reporting import budget, model, records, severity, studies
 from workbench.reporting.figures import Figure
 from workbench.training.model import load_model
 from workbench.training.versions import miss_cost
@@ -30,12 +31,12 @@ section p { color: #555; font-size: .92em }
 
 
 def report(project: Project, out: str | Path | None = None) -> Path:
-    if photos := all_photos(project):
-        features_of(project, stock_encoder(project), photos)  # The dashboard's map reads these.
+    Embedder(project, stock_encoder(project)).fill(all_photos(project))  # For the dashboard's map.
     sections = {
         "Budget": budget.figures(project),
         "The model": model.figures(project),
         "Severity": severity.figures(project),
+        "Studies": studies.figures(project),
         "Raters": records.raters(project),
         "History": records.models(project),
     }
@@ -48,7 +49,7 @@ def report(project: Project, out: str | Path | None = None) -> Path:
         *(f"<p>{html.escape(paragraph)}</p>" for paragraph in _methods(project)),
     ]
     for heading, figures in sections.items():
-        parts += [f"<h2>{heading}</h2>", *map(_as_html, figures)]
+        parts += [f"<h2>{heading}</h2>", *map(_as_html, figures)] if figures else []
     path = Path(out) if out else project.folder / "reports" / "report.html"
     write_whole(path, "\n".join(parts).encode())
     return path
@@ -92,13 +93,17 @@ def _methods(project: Project) -> list[str]:
         "a Bayesian bootstrap of groups that allows for one further group at each end.",
     ]
     if status.model:
-        encoder = load_model(project).encoder
+        encoder, query = load_model(project).encoder, "SELECT recipe FROM models WHERE id = ?"
+        (recipe,) = project.db.execute(query, [status.model.id]).fetchone()
+        method = "It has a calibrated linear head, whose rule maximises the expected macro-F1."
+        if recipe:
+            settings = Recipe.model_validate_json(recipe).model_dump_json(exclude_none=True)
+            method = f"Its recipe was {settings}."
+        backbones = ", ".join(dict.fromkeys(branch.name for branch in encoder.branches))
         paragraphs.append(
-            f"Model {status.model.id} ({status.model.kind}) is a calibrated linear head on "
-            f"{', '.join(branch.name for branch in encoder.branches)} features of whole photos at "
-            f"{encoder.width} x {encoder.height} pixels, fitted on "
-            f"{status.model.labels} labels. Its "
-            "decision rule maximises the expected macro-F1, with a missed infestation counted as "
-            f"{miss_cost(project):g} times an ordinary error."
+            f"Model {status.model.id} ({status.model.kind}) was fitted on {status.model.labels} "
+            f"labels, with {backbones} features at {encoder.width} x {encoder.height} pixels. "
+            f"Preprocessing: {', '.join(encoder.steps) or 'none'}. {method} A missed infestation "
+            f"counts as {miss_cost(project):g} times an ordinary error."
         )
     return paragraphs

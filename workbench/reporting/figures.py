@@ -1,14 +1,18 @@
 """A figure, and the kinds of chart that several sections draw."""
 
+import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import altair as alt
 import pandas as pd
+import vl_convert
 
 from active_learning.metrics import Estimate
 from exporters.runtime.grading import as_text
+from workbench.project.folder import write_whole
 from workbench.project.scales import Scale
 
 COLOURS = ["#0b7a55", "#8a8a8a", "#d55e00", "#0072b2", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
@@ -30,6 +34,18 @@ class Figure:
     def as_csv(self) -> bytes:
         assert self.table is not None
         return str(self.table.map(as_text).rename(columns=as_text).to_csv(index=False)).encode()
+
+    def as_text(self) -> str:
+        assert self.table is not None
+        return (
+            f"{self.title}\n{self.table.to_string(index=False)}\n{textwrap.fill(self.caption, 100)}"
+        )
+
+    def write(self, stem: Path) -> None:
+        """The chart as PNG, and the table as CSV."""
+        drawing = vl_convert.vegalite_to_png(self.chart.properties(width=560).to_json(), scale=2)
+        write_whole(stem.with_suffix(".png"), drawing)
+        write_whole(stem.with_suffix(".csv"), self.as_csv())
 
 
 def listing(title: str, caption: str, rows: Iterable[Mapping[str, Any]], if_empty: str) -> Figure:

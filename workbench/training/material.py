@@ -50,11 +50,13 @@ class Material:
             )
 
 
-def material_of(project: Project, labels: Labels, also: Collection[str] = ()) -> Material:
+def material_of(
+    project: Project, labels: Labels, also: Collection[str] = (), sample: int = SAMPLE
+) -> Material:
     """Never an audit photo. The sample moves on as photos are offered and graded."""
     wanted = photos_by_id(project, {*labels.of, *also})
-    sample = training_sample(project, SAMPLE, f"pool {len(labels.answered) + len(also)}")
-    photos = {photo.id: photo for photo in [*wanted, *sample] if photo.audit == 0}
+    others = training_sample(project, sample, f"pool {len(labels.answered) + len(also)}")
+    photos = {photo.id: photo for photo in [*wanted, *others] if photo.audit == 0}
     known = {key: label for key, label in labels.of.items() if key in photos}
     return Material(
         [photos[key] for key in sorted(photos)], known, labels.ungradable, project.settings.seed

@@ -8,8 +8,8 @@ from workbench.backbones.spec import NETWORK_BRANCH, Branch, input_size, working
 from workbench.errors import WorkbenchError
 from workbench.labels.answers import Labels
 from workbench.project.folder import Project
-from workbench.recipes.fitting import FINETUNING, encoder_for
-from workbench.recipes.recipe import Network, Recipe
+from workbench.recipes.fitting import encoder_for
+from workbench.recipes.recipe import Network, Recipe, read_recipe
 from workbench.training.inputs import training_inputs
 from workbench.training.material import material_of
 from workbench.training.model import Model, load_model, save_model
@@ -41,7 +41,8 @@ def finetune(
     Later calls of `train` keep the networks only if they have overtaken the head. Unattended,
     this only stores them. Under torchrun, all processes but the first return None.
     """
-    settings = FINETUNING.model_copy(update={"folds": members, "taught": teach})
+    usual = read_recipe("finetune", laptop=False).network or Network()
+    settings = usual.model_copy(update={"folds": members, "taught": teach})
     recipe = Recipe(backbones=[backbone] if backbone else [], size=size, network=settings)
     encoder = encoder_for(project, recipe)
     with workspace_for(project, minutes or MINUTES) as space:

@@ -130,7 +130,8 @@ def _swav(
 
 def adopt_backbone(project: Project, source: str | Path) -> Candidate:
     """Takes another project's newest backbone as a candidate, without training it further."""
-    return _put_forward(project, _borrow(project, source))
+    with project.lock("training"):
+        return _put_forward(project, _borrow(project, source))
 
 
 def _put_forward(project: Project, branch: Branch) -> Candidate:

@@ -12,6 +12,7 @@ import numpy as np
 
 from swav.loop import Step, join_processes
 from workbench.backbones.decoding import Pixels
+from workbench.errors import WorkbenchError
 from workbench.progress import bar, say
 from workbench.project.folder import Project
 
@@ -21,6 +22,11 @@ MAX_PHOTOS = 20_000
 def is_first_process() -> bool:
     """Of several processes that train together, only the first writes to the project."""
     return join_processes()[0] == 0
+
+
+def alone(command: str) -> None:
+    if join_processes()[1] > 1:
+        raise WorkbenchError(f"`{command}` runs in one process. Start it without torchrun.")
 
 
 @dataclass
@@ -49,8 +55,19 @@ def workspace_for(project: Project, minutes: float) -> Iterator[Workspace]:
     space = Workspace(project, time.monotonic() + 60 * minutes)
     with project.lock("training", wait=False) if is_first_process() else nullcontext():
         yield space
-        for path in space.checkpoints if is_first_process() else ():
-            path.unlink(missing_ok=True)
+        if is_first_process():
+            for path in [*space.checkpoints, *_unused(project)]:
+                path.unlink(missing_ok=True)
+
+
+def _unused(project: Project) -> Iterator[Path]:
+    """Weights that only served a fold or a stage, or a run that was killed, and their features."""
+    query = "SELECT encoder FROM models UNION ALL SELECT branch FROM backbones"
+    named = " ".join(text for (text,) in project.db.execute(query))
+    for path in project.folder.glob("models/backbone-*"):
+        if path.name not in named:
+            yield from project.folder.glob(f"cache/embeddings/{path.name}*")
+            yield path
 
 
 def pixel_store(

@@ -1,0 +1,1 @@
+"""Studies of models: `simulate`, `compare`, `sweep` and `explain`."""
