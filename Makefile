@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint benchmarks
+.PHONY: install demo test stress lint benchmarks
 
 install: .venv/installed
 
@@ -17,6 +17,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest $(ARGS)
+
+stress: install
+	KILLS=200 $(BIN)/pytest tests/application/test_kills.py $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -11,6 +11,7 @@ from active_learning.arrays import Floats, Ints, rows_by_group
 PRIOR_NOISE = 0.1
 PRIOR_LOG_SPREAD = 1.5
 NOISE_FLOOR = 1e-3
+CHUNK = 4096
 
 
 @dataclass(frozen=True)
@@ -73,22 +74,36 @@ def solve(
 ) -> tuple[Floats, Floats]:
     """Coefficients, intercept last, and each row's prediction with its whole group left out."""
     root = np.sqrt(weights)[:, None]
-    design = np.hstack([rows, np.ones((len(rows), 1))]) * root
-    wanted = targets * root
-    count, width = design.shape
-    members = rows_by_group(groups)
-    if count <= width:
-        precision, _ = invert(design @ design.T + noise * np.eye(count))
-        dual = precision @ wanted
-        coefficients = design.T @ dual
-        pivots = [precision[np.ix_(group, group)] for group in members]
-    else:
-        covariance, _ = invert(design.T @ design + noise * np.eye(width))
-        projected = design @ covariance
-        coefficients = projected.T @ wanted
-        dual = wanted - design @ coefficients
-        pivots = [np.eye(len(group)) - projected[group] @ design[group].T for group in members]
+    wanted, members = targets * root, rows_by_group(groups)
+    count, width = len(rows), rows.shape[1] + 1
     held_out = wanted.copy()
-    for group, pivot in zip(members, pivots, strict=True):
-        held_out[group] -= np.linalg.solve(pivot, dual[group])
+
+    def design(part: Ints) -> Floats:
+        return np.hstack([rows[part], np.ones((len(part), 1))]) * root[part]
+
+    if count <= width:
+        whole = design(np.arange(count))
+        precision, _ = invert(whole @ whole.T + noise * np.eye(count))
+        dual = precision @ wanted
+        for group in members:
+            held_out[group] -= np.linalg.solve(precision[np.ix_(group, group)], dual[group])
+        return whole.T @ dual, held_out / root
+
+    # A few thousand rows at a time, so that memory does not grow with the labels.
+    step = max(CHUNK * len(members) // count, 1)
+    batches = [members[start : start + step] for start in range(0, len(members), step)]
+    gram, moments = noise * np.eye(width), np.zeros((width, wanted.shape[1]))
+    for part in map(np.concatenate, batches):
+        chunk = design(part)
+        gram += chunk.T @ chunk
+        moments += chunk.T @ wanted[part]
+    covariance, _ = invert(gram)
+    coefficients = covariance @ moments
+    for batch in batches:
+        chunk, ends = design(np.concatenate(batch)), np.cumsum(list(map(len, batch)))[:-1]
+        for group, own, projected in zip(
+            batch, np.split(chunk, ends), np.split(chunk @ covariance, ends), strict=True
+        ):
+            pivot = np.eye(len(group)) - projected @ own.T
+            held_out[group] -= np.linalg.solve(pivot, wanted[group] - own @ coefficients)
     return coefficients, held_out / root

@@ -10,6 +10,7 @@ import httpx
 import numpy as np
 import pytest
 import tomlkit
+from streamlit.testing.v1 import AppTest
 
 import workbench
 from active_learning.head import HeadOptions
@@ -176,3 +177,24 @@ def make_pool(features, labels, labelled=NONE, classes=4, ordered=True, **change
     return Pool(
         space, options, names, labelled=labelled, labels=labels[labelled], **fields | changes
     )
+
+
+WITHOUT_US = """
+import runpy, sys
+sys.modules.update(dict.fromkeys(['torch', 'workbench', 'exporters', 'scipy']))
+sys.argv.pop(0)
+sys.path.insert(0, sys.argv[0].rsplit('/', 1)[0])
+runpy.run_path(sys.argv[0])
+"""
+
+
+def on_device(script, *arguments):
+    return subprocess.run(
+        [sys.executable, "-c", WITHOUT_US, script, *arguments], capture_output=True, text=True
+    )
+
+
+def render(project, monkeypatch, title):
+    monkeypatch.setenv("WORKBENCH_PROJECT", str(project.folder))
+    script = f"from workbench.dashboard import app\napp._render({title!r}, app.PAGES[{title!r}])"
+    return AppTest.from_string(script, default_timeout=60).run()

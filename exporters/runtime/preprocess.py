@@ -2,6 +2,8 @@
 
 import io
 import os
+import threading
+from contextlib import ExitStack, closing, contextmanager
 from functools import lru_cache
 from typing import Any, Iterator
 
@@ -16,7 +18,8 @@ else:
     pillow_heif.register_heif_opener()
 
 SUFFIXES = (".jpg", ".jpeg", ".mpo", ".heic", ".heif", ".png", ".tif", ".tiff", ".webp", ".bmp")
-MAX_PIXELS = 300 * 10**6
+HUGE_PIXELS, MAX_PIXELS = 50 * 10**6, 300 * 10**6
+_ONE_HUGE_PHOTO = threading.RLock()
 NEAREST, BICUBIC = 0, 3  # Pillow's own names differ between the versions that Jetsons have.
 # Pillow reports a damaged file as any of these.
 UNREADABLE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
@@ -44,16 +47,20 @@ def walk(path: str) -> Iterator[str]:
                 yield os.path.join(folder, name)
 
 
-def open_photo(source: Any) -> Image.Image:
-    """Reads the header only."""
+@contextmanager
+def open_photo(source: Any) -> Iterator[Image.Image]:
+    """Reads the header only. Huge photos that must be decoded whole take turns, to save memory."""
     try:
         image = Image.open(source)
     except Image.UnidentifiedImageError:
         raise ValueError("not a photo in a known format, or empty") from None
-    if image.width * image.height > MAX_PIXELS:
-        image.close()
-        raise ValueError(f"over the limit of {MAX_PIXELS // 10**6} megapixels")
-    return image
+    with closing(image), ExitStack() as turn:
+        if image.width * image.height > MAX_PIXELS:
+            raise ValueError(f"over the limit of {MAX_PIXELS // 10**6} megapixels")
+        shrinks = image.format in ("JPEG", "MPO") and not image.info.get("progressive")
+        if image.width * image.height > HUGE_PIXELS and not shrinks:
+            turn.enter_context(_ONE_HUGE_PHOTO)
+        yield image
 
 
 def upright(image: Image.Image, long_side: int, short_side: int) -> Image.Image:

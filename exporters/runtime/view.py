@@ -12,12 +12,10 @@ from .leaf import leaf_box
 
 Array = Any
 
-LEAF_CROP, DETECTOR = "leaf-crop", "detector"
+LEAF_CROP = "leaf-crop"
 MOST_CROPS = 9
 CONTEXT = 0.15
 """Of a box's size, added all round it."""
-CROP_DETAIL = {LEAF_CROP: 2, DETECTOR: 3}
-"""Photos that will be cropped are decoded this many times larger."""
 BLANK = (114, 114, 114)
 
 
@@ -34,7 +32,8 @@ class View:
         find: Optional[Callable[[Image.Image], Array]] = None,
     ) -> None:
         self.size, self.steps, self._find = size, steps, find
-        self._detail = max(CROP_DETAIL.get(step, 1) for step in [""] + list(steps))
+        # A photo that will be cropped is decoded this many times larger.
+        self._detail = 3 if find else 2 if LEAF_CROP in steps else 1
 
     @property
     def crops(self) -> bool:

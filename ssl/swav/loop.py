@@ -55,6 +55,23 @@ def agreed(value: Any) -> Any:
     return type(value)(shared.item())
 
 
+def exchanged(message: bytes) -> list[bytes]:
+    """Every process's message, by rank. They travel as tensors, so nothing is unpickled."""
+    processes = join_processes()[1]
+    place = "cuda" if dist.get_backend() == "nccl" else "cpu"
+
+    def gathered(own: Tensor) -> list[Tensor]:
+        parts = [torch.empty_like(own, device=place) for _ in range(processes)]
+        dist.all_gather(parts, own.to(place))
+        return parts
+
+    lengths = [int(length) for length in gathered(torch.tensor([len(message)]))]
+    padded = torch.frombuffer(bytearray(message.ljust(max(lengths))), dtype=torch.uint8)
+    return [
+        part[:n].cpu().numpy().tobytes() for part, n in zip(gathered(padded), lengths, strict=True)
+    ]
+
+
 def optimise(
     module: nn.Module,
     stages: Sequence[Stage],

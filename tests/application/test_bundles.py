@@ -15,26 +15,13 @@ import torch
 
 import workbench
 from exporters import fp16, graph, int8, precisions, targets
-from exporters.runtime import engines, onnx_backend, preprocess, tensorrt_backend
+from exporters.runtime import engines, onnx_backend, tensorrt_backend
 from exporters.runtime.bundle import Bundle, Refused, checksum
+from exporters.runtime.view import View
 from tests.fake_tensorrt import FakeCuda, fake_tensorrt
-from tests.helpers import ROOT, rows
+from tests.helpers import ROOT, on_device, rows
 from workbench.backbones.network import BackboneNetwork
 from workbench.backbones.trunk import Trunk
-
-WITHOUT_US = """
-import runpy, sys
-sys.modules.update(dict.fromkeys(['torch', 'workbench', 'exporters', 'scipy']))
-sys.argv.pop(0)
-sys.path.insert(0, sys.argv[0].rsplit('/', 1)[0])
-runpy.run_path(sys.argv[0])
-"""
-
-
-def on_device(script, *arguments):
-    return subprocess.run(
-        [sys.executable, "-c", WITHOUT_US, script, *arguments], capture_output=True, text=True
-    )
 
 
 @pytest.fixture(scope="module")
@@ -146,8 +133,8 @@ def test_the_references_catch_other_preprocessing(made, monkeypatch):
     bundle = Bundle(made.tx2)
     infer = onnx_backend.session(bundle.graph("fp32"))
     bundle.check(infer, "fp32")
-    load = preprocess.load
-    monkeypatch.setattr(preprocess, "load", lambda *arguments: load(*arguments)[..., ::-1])
+    load = View.load
+    monkeypatch.setattr(View, "load", lambda *arguments: load(*arguments)[..., ::-1])
     with pytest.raises(Refused):
         bundle.check(infer, "fp32")
 

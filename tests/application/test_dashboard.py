@@ -2,10 +2,9 @@ import re
 import shutil
 
 import pytest
-from streamlit.testing.v1 import AppTest
 
 import workbench
-from tests.helpers import configure, grade_a_batch, rows, small_project
+from tests.helpers import configure, grade_a_batch, render, rows, small_project
 from workbench.dashboard import server
 from workbench.dashboard.app import PAGES
 from workbench.reporting import severity
@@ -72,12 +71,6 @@ def test_every_page_full_and_both_controls(full, page):
         page.get_by_role("button", name="Send more like this one").click()
         page.get_by_text("10 photos were added to the queue").wait_for()
         assert workbench.status(full).waiting == 15
-
-
-def render(project, monkeypatch, title):
-    monkeypatch.setenv("WORKBENCH_PROJECT", str(project.folder))
-    script = f"from workbench.dashboard import app\napp._render({title!r}, app.PAGES[{title!r}])"
-    return AppTest.from_string(script, default_timeout=60).run()
 
 
 def test_beyond_loopback_it_is_read_only(full, monkeypatch):

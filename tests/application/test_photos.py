@@ -1,4 +1,7 @@
+import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -6,10 +9,16 @@ from PIL import ExifTags, Image
 
 import workbench
 from exporters.runtime import preprocess
-from tests.helpers import by_name, label, real, rows, small_project
+from exporters.runtime.view import View
+from tests.helpers import TWO_PROCESSES, by_name, label, real, rows, small_project
+from workbench.backbones.features import features_of
+from workbench.backbones.spec import stock_encoder
 from workbench.labels.answers import Labels
-from workbench.photos import inspection
-from workbench.photos.catalogue import all_photos
+from workbench.photos import inspection, lookup, registering
+from workbench.photos.catalogue import all_photos, photo_sample
+from workbench.training.heat import heat_maps
+from workbench.training.material import material_of
+from workbench.training.model import load_model
 
 
 @pytest.fixture
@@ -18,7 +27,7 @@ def leaf(drawn):
 
 
 def test_every_format_gives_the_same_picture(tmp_path, leaf):
-    expected = preprocess.model_input(leaf, 96, 64).astype(int)
+    expected = View((96, 64)).of(leaf).astype(int)
     files = {f"a.{suffix}": leaf for suffix in ("JPG", "heic", "png", "tiff", "webp")}
     files |= {"cmyk.jpg": leaf.convert("CMYK"), "alpha.png": leaf.convert("RGBA")}
     for name, image in files.items():
@@ -26,7 +35,7 @@ def test_every_format_gives_the_same_picture(tmp_path, leaf):
     leaf.save(tmp_path / "phone.jpg", "MPO", save_all=True, append_images=[leaf.rotate(90)])
     leaf.save(tmp_path / "misnamed.jpg", "PNG")
     for path in tmp_path.iterdir():
-        assert np.abs(inspection.inspect(path, (96, 64)).pixels - expected).mean() < 3, path
+        assert np.abs(inspection.inspect(path, View((96, 64))).pixels - expected).mean() < 3, path
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tiff", "webp"])
@@ -35,25 +44,23 @@ def test_exif_turns_each_format_upright_exactly_once(tmp_path, leaf, suffix):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 8
     leaf.rotate(-90, expand=True).save(tmp_path / f"a.{suffix}", exif=exif)
-    added = inspection.inspect(tmp_path / f"a.{suffix}", (96, 64)).pixels
-    assert np.abs(added - preprocess.model_input(leaf, 96, 64).astype(int)).mean() < 3
-    assert np.array_equal(added, preprocess.load(str(tmp_path / f"a.{suffix}"), (96, 64)))
+    added = inspection.inspect(tmp_path / f"a.{suffix}", View((96, 64))).pixels
+    assert np.abs(added - View((96, 64)).of(leaf).astype(int)).mean() < 3
+    assert np.array_equal(added, View((96, 64)).load(str(tmp_path / f"a.{suffix}")))
 
 
 def test_sixteen_bits_are_scaled_and_transparency_is_white():
     grey = Image.fromarray(np.full((8, 8), 128 * 257, np.uint16))
-    assert (preprocess.model_input(grey, 8, 8) == 128).all()
-    assert (preprocess.model_input(Image.new("RGBA", (8, 8)), 8, 8) == 255).all()
+    assert (View((8, 8)).of(grey) == 128).all()
+    assert (View((8, 8)).of(Image.new("RGBA", (8, 8))) == 255).all()
 
 
 def test_real_orientations_and_a_phones_heic():
-    first, *others = (
-        preprocess.load(str(p), (96, 64)) for p in sorted(real("formats").glob("*.jpg"))
-    )
+    first, *others = (View((96, 64)).load(str(p)) for p in sorted(real("formats").glob("*.jpg")))
     assert all(np.abs(other - first.astype(int)).mean() < 4 for other in others)
     with preprocess.open_photo(real("formats") / "iphone_13_pro_max.HEIC") as image:
         assert image.height > image.width
-        assert preprocess.model_input(image, 96, 64).std() > 10
+        assert View((96, 64)).of(image).std() > 10
 
 
 def test_bad_files_are_listed_and_the_rest_go_in(tmp_path, drawn, monkeypatch):
@@ -80,7 +87,7 @@ def test_bad_files_are_listed_and_the_rest_go_in(tmp_path, drawn, monkeypatch):
 
 
 def test_a_second_add_opens_no_file(project, drawn, monkeypatch):
-    monkeypatch.delattr(inspection, "inspect")
+    monkeypatch.delattr(registering, "inspect")
     added = workbench.add(project, [drawn.photos])
     assert (added.added, added.photos) == (0, 200)
 
@@ -119,15 +126,81 @@ def test_an_audit_group_that_merges_with_training_leaves_the_audit(project, draw
     assert not any(after[name].audit for name in photos if not photos[name].audit)
 
 
-@pytest.mark.parametrize("damage", ["delete", "overwrite"])
+@pytest.mark.parametrize("damage", ["delete", "cut", "scatter"])
 def test_the_cache_is_rebuilt_and_the_folder_can_move(trained, tmp_path, damage):
-    before = workbench.evaluate(trained).confusion
+    def results(project):
+        photos, model = all_photos(project), load_model(project)
+        alike = workbench.similar(project, photos[0].id, 3)
+        heat = heat_maps(project, model, photos[::10], [3] * 20)
+        return list(model.probabilities(project, photos).values()), list(heat.values()), alike
+
+    before, rng = results(trained), np.random.default_rng(0)
     moved = trained.folder.rename(tmp_path / "moved")
     if damage == "delete":
         shutil.rmtree(moved / "cache")
-    for path in moved.glob("cache/features/*"):
-        path.write_bytes(path.read_bytes()[:40000] + b"\xff" * 100000)
-    assert workbench.evaluate(workbench.Project(moved)).confusion == before
+    for path in moved.glob("cache/*/*"):
+        content = np.fromfile(path, np.uint8)
+        content[rng.integers(len(content), size=20)] ^= 0x55
+        content[: len(content) // 2 if damage == "cut" else None].tofile(path)
+    after = results(workbench.Project(moved))
+    assert np.allclose(after[0], before[0], atol=0.02)
+    assert np.allclose(after[1], before[1], atol=0.05)
+    assert after[2] == before[2]
+
+
+def test_a_200_megapixel_photo_goes_in_and_a_larger_one_is_refused_in_little_memory(tmp_path):
+    (tmp_path / "big").mkdir()
+    Image.new("L", (16320, 12240), 90).save(tmp_path / "big" / "phone.jpg")
+    Image.new("1", (20000, 20000)).save(tmp_path / "big" / "bomb.png")
+    script = f"""
+import pathlib
+from exporters.runtime.view import View
+from workbench.photos.inspection import inspect
+folder, view = pathlib.Path({str(tmp_path / "big")!r}), View((96, 64))
+assert inspect(folder / "phone.jpg", view).pixels.mean() == 90
+try:
+    inspect(folder / "bomb.png", view)
+except ValueError as error:
+    print(error, pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+"""
+    *message, kilobytes = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert " ".join(message) == "over the limit of 300 megapixels"
+    assert int(kilobytes) < 250_000
+
+
+def test_two_processes_add_what_one_does(project, drawn, tmp_path):
+    shared = small_project(tmp_path / "shared")
+    command = ["-m", "--", "workbench", "-C", shared.folder, "add", drawn.photos, "--json"]
+    added = json.loads(subprocess.check_output([sys.executable, *TWO_PROCESSES, *command]))
+    assert (added["added"], all_photos(shared)) == (200, all_photos(project))
+    read_only = workbench.Project(shared.folder, may_embed=False)
+    ours, theirs = (features_of(p, stock_encoder(p), all_photos(p)) for p in (read_only, project))
+    assert np.allclose(ours.features, theirs.features, rtol=0.05, atol=0.05)
+
+
+def test_a_large_index_grows_without_being_rebuilt(project, drawn, tmp_path, monkeypatch):
+    monkeypatch.setattr(lookup, "ALWAYS_AFRESH", 0)
+    monkeypatch.delattr(lookup, "_started")
+    Image.open(drawn.photos / "leaf-0001.jpg").save(tmp_path / "again.png")
+    workbench.add(project, [tmp_path / "again.png"])
+    old, new = (by_name(project)[name] for name in ("leaf-0001.jpg", "again.png"))
+    assert (old.twin, old.group_id, old.audit) == (new.twin, new.group_id, new.audit)
+    assert workbench.similar(project, old.id, 1) == [new]
+    workbench.remove(project, [tmp_path / "again.png"])
+    assert [photo.id == new.id for photo in workbench.similar(project, old.id, 3)] == [False] * 3
+
+
+def test_a_sampled_pool_has_every_label_and_no_audit_photo(project, drawn):
+    label(project, dict(list(drawn.truth.items())[:60]))
+    labels, photos = Labels(project), all_photos(project)
+    material = material_of(project, labels, sample=20)
+    assert material.labels == {
+        p.id: labels.of[p.id] for p in photos if p.id in labels.of and not p.audit
+    }
+    assert len(material.labels) < len(material.photos) <= len(material.labels) + 20
+    assert not any(photo.audit for photo in material.photos)
+    samples = [{photo.id for photo in photo_sample(project, 50, str(n))} for n in range(60)]
+    assert ({len(one) for one in samples}, len(set().union(*samples))) == ({50}, 200)
 
 
 def test_no_strawberry_leaf_is_on_both_sides(tmp_path):

@@ -17,17 +17,19 @@ from tests.helpers import (
     label,
     small_project,
 )
-from workbench.backbones.features import decoded
+from workbench.backbones.decoding import decoded, view_of
 from workbench.backbones.network import BackboneNetwork
-from workbench.backbones.spec import Branch, stock_encoder, working_encoder
+from workbench.backbones.spec import NETWORK_BRANCH, Branch, stock_encoder, working_encoder
 from workbench.backbones.trunk import Trunk
 from workbench.demo.leaves import draw_set
 from workbench.photos.catalogue import all_photos
+from workbench.recipes.recipe import Network
 from workbench.training.candidates import add_candidate
 from workbench.training.grader import Grader
 from workbench.training.model import load_model
-from workbench.tuning import finetuning, networks, workspace
+from workbench.tuning import finetuning, workspace
 from workbench.tuning.learner import Learner
+from workbench.tuning.lessons import Lesson
 
 SECONDS = 1 / 60
 
@@ -48,7 +50,8 @@ def stored_keys(monkeypatch):
 
 @pytest.fixture
 def few_epochs(monkeypatch):
-    monkeypatch.setattr(networks, "EPOCHS", 8)
+    steps = Lesson.steps
+    monkeypatch.setattr(Lesson, "steps", lambda self, epochs, batch: steps(self, epochs / 4, batch))
 
 
 def test_swav_sees_no_audit_photo_and_waits_for_labels(project, drawn, tmp_path, stored_keys):
@@ -108,7 +111,7 @@ def test_finetuning_then_distilling(project, drawn, stored_keys, few_epochs):
     assert (small.kind, len(load_model(project).encoder.branches)) == ("small", 1)
     assert workbench.evaluate(project).accuracy.value > 0.6
     model, photos = load_model(project), all_photos(project)[:16]
-    (pixels,) = decoded(project, photos, model.encoder.size, "")
+    (pixels,) = decoded(project, photos, view_of(project, model.encoder), "")
     cached = np.array(list(model.probabilities(project, photos).values()))
     assert (
         np.abs(
@@ -120,7 +123,7 @@ def test_finetuning_then_distilling(project, drawn, stored_keys, few_epochs):
 
 @pytest.mark.parametrize("ordered", [True, False])
 def test_the_stored_layer_is_the_trained_head(ordered):
-    learner = Learner(Trunk(SMALL_BACKBONE, (64, 64)), (64, 64), 4, ordered)
+    learner = Learner(Trunk(SMALL_BACKBONE, (64, 64)), (64, 64), 4, Network(ordinal=ordered))
     for values in (learner.head.weight, learner.head.bias, learner.norm.running_mean):
         torch.nn.init.normal_(values, std=0.1)
     pixels = np.random.default_rng(0).integers(0, 255, (4, 64, 64, 3), dtype=np.uint8)
@@ -136,7 +139,7 @@ def test_the_small_model_needs_less_arithmetic_than_efficientnetv2_b0():
             trunk(torch.zeros(1, 3, side, side))
         return counter.get_total_flops()
 
-    ours = arithmetic(finetuning.NETWORK_BRANCH.name, finetuning.SMALL_SIZE, shallow=True)
+    ours = arithmetic(NETWORK_BRANCH.name, finetuning.SMALL_SIZE, shallow=True)
     assert ours < arithmetic("tf_efficientnetv2_b0", 256)
 
 

@@ -7,7 +7,7 @@ from sklearn.metrics import f1_score
 
 from active_learning import metrics
 from active_learning.duplicates import joined, near_duplicates, series
-from active_learning.index import Index
+from active_learning.index import Index, sketch
 from active_learning.simulation import Curve, hold_out
 
 
@@ -66,6 +66,21 @@ def test_joined_groups_split_no_part_and_never_straddle(pairs):
     assert not set(groups[held]) & set(groups[~held])
 
 
+def indexed(rows):
+    index = Index.empty(sketch(rows), len(rows))
+    index.add(sketch(rows))
+    return index, index.neighbours(np.arange(len(rows)), 20)
+
+
+def test_a_partitioned_index_finds_the_exact_ones_neighbours(monkeypatch):
+    rng = np.random.default_rng(0)
+    rows = (rng.normal(size=(3000, 8)) @ rng.normal(size=(8, 64))).astype("f4")
+    exact = indexed(rows)[1].near[:100, :10]
+    monkeypatch.setattr("active_learning.index.EXACT_UP_TO", 100)
+    found = indexed(rows)[0].neighbours(np.arange(100), 10, thorough=True).near
+    assert np.mean([np.isin(*pair).mean() for pair in zip(exact, found, strict=True)]) > 0.95
+
+
 def test_copies_and_bursts_are_near_duplicates_and_other_photos_are_not():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(100, 200)).astype("f4")
@@ -73,17 +88,17 @@ def test_copies_and_bursts_are_near_duplicates_and_other_photos_are_not():
     rows[3], rows[5] = rows[2] + 2 * rows[3], rows[4] + 2 * rows[5]
     seconds = 100.0 * np.arange(100)
     seconds[3] = seconds[2] + 2
-    twins = near_duplicates(Index([rows]), np.full(100, -1), seconds)
+    twins = near_duplicates(indexed(rows)[1], np.full(100, -1), seconds)
     assert twins[:6].tolist() == [0, 0, 2, 2, 4, 5]
     assert len(set(twins)) == 98
 
 
 def test_series_are_joined_only_where_photos_were_shot_in_series():
     rng, leaf = np.random.default_rng(0), np.repeat(np.arange(30), 5)
-    index = Index(
-        [(rng.normal(size=(30, 300))[leaf] + 1.5 * rng.normal(size=(150, 300))).astype("f4")]
+    index, graph = indexed(
+        (rng.normal(size=(30, 300))[leaf] + 1.5 * rng.normal(size=(150, 300))).astype("f4")
     )
-    found = series(index, np.arange(150))
+    found = series(index, graph, np.arange(150))
     assert len(set(zip(leaf, found, strict=True))) == 30
     assert 12 < len(set(found)) <= 30
-    assert (series(index, rng.permutation(150)) == -1).all()
+    assert (series(index, graph, rng.permutation(150)) == -1).all()

@@ -12,7 +12,7 @@ import swav
 from swav import loop, views
 from tests.helpers import TWO_PROCESSES
 from workbench.backbones.trunk import Trunk
-from workbench.tuning.learner import _augmented
+from workbench.tuning.lessons import _augmented
 from workbench.tuning.pretraining import Pooled
 
 TINY = swav.Recipe(

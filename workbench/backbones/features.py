@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,14 @@ if TYPE_CHECKING:
 CHUNK = 4096
 
 
+class Computed(NamedTuple):
+    branch: int
+    layout: Layout
+    keys: list[str]
+    features: Floats
+    maps: Floats
+
+
 class Embedder:
     """Reads and fills the caches of an encoder's branches. Torch loads only when there is work."""
 
@@ -37,19 +45,23 @@ class Embedder:
     def layouts(self) -> list[Layout]:
         return [self.caches[branch].layout for branch in self.encoder.branches]
 
-    def network(self, branch: Branch) -> "BranchNetwork":
-        from workbench.backbones.network import load_branch
+    def computed(self, pixels: Mapping[str, Pixels], skip_cached: bool = True) -> list[Computed]:
+        found = []
+        for number, (branch, cache) in enumerate(self.caches.items()):
+            if keys := sorted(cache.lacking(list(pixels)) if skip_cached else pixels):
+                from workbench.backbones.network import load_branch
 
-        if branch not in self._networks:
-            self._networks[branch] = load_branch(self._project, branch, self.encoder.size)
-        return self._networks[branch]
+                if branch not in self._networks:
+                    self._networks[branch] = load_branch(self._project, branch, self.encoder.size)
+                network = self._networks[branch]
+                arrays = network.embed(np.stack([pixels[key] for key in keys]))
+                found.append(Computed(number, network.layout, keys, *arrays))
+        return found
 
-    def store(self, pixels: Mapping[str, Pixels]) -> None:
-        for branch, cache in self.caches.items():
-            if keys := sorted(cache.lacking(list(pixels))):
-                network = self.network(branch)
-                features, maps = network.embed(np.stack([pixels[key] for key in keys]))
-                cache.store(network.layout, keys, features, maps)
+    def keep(self, computed: Sequence[Computed]) -> None:
+        caches = list(self.caches.values())
+        for one in computed:
+            caches[one.branch].store(one.layout, one.keys, one.features, one.maps)
 
     def fill(self, photos: Sequence[Photo]) -> None:
         keys = [photo.key for photo in photos]
@@ -61,7 +73,7 @@ class Embedder:
             raise WorkbenchError("Some features are not cached yet. Run `workbench report`.")
         view = view_of(self._project, self.encoder)
         for pixels in decoded(self._project, due, view, "Embedding"):
-            self.store(pixels)
+            self.keep(self.computed(pixels))
 
     def read(self, table: Table, branch: Branch, photos: Sequence[Photo]) -> dict[str, bytes]:
         cache = self.caches[branch]

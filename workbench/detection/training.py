@@ -17,7 +17,7 @@ from workbench.detection.network import BATCH, CentreNet
 from workbench.photos.catalogue import Photo, out_of_reach
 from workbench.tuning.workspace import Workspace, pixel_store, shown
 
-EPOCHS = 60
+EPOCHS, LEAST_PHOTOS_SEEN = 60, 4000
 TRUNK_RATE, HEAD_RATE = 1e-3, 4e-3
 
 
@@ -50,7 +50,7 @@ def trained_graph(
         [Stage(heads, HEAD_RATE), Stage(network.trunk.parameters(), TRUNK_RATE)],
         partial(network.batch, pixels, targets),
         space.seconds(0.95),
-        max(EPOCHS * len(ids), 4000) // BATCH,
+        max(EPOCHS * len(ids), LEAST_PHOTOS_SEEN) // BATCH,
         seed,
         space.checkpoint_for("detector", ids, size, seed, np.concatenate(targets).tobytes()),
     )

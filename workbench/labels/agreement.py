@@ -34,7 +34,12 @@ class Agreement:
 
 def agreement(project: Project) -> Agreement:
     scale = project.scale
-    group_of = dict(project.db.execute("SELECT id, coalesce(group_id, id) FROM photos").fetchall())
+    group_of = dict(
+        project.db.execute(
+            "SELECT id, coalesce(group_id, id) FROM photos"
+            " WHERE id IN (SELECT photo_id FROM answers)"
+        ).fetchall()
+    )
     grades, seconds = Counter[str](), defaultdict[str, float](float)
     cast: dict[str, dict[str, int]] = defaultdict(dict)
     for answer in Labels(project).standing:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from exporters.runtime.grading import write_csv
 from workbench.labels.answers import Answer, Labels
-from workbench.photos.catalogue import all_photos
+from workbench.photos.catalogue import photos_by_id
 from workbench.project.folder import Project
 from workbench.project.scales import CANNOT_GRADE
 
@@ -13,7 +13,10 @@ from workbench.project.scales import CANNOT_GRADE
 def export_labels(project: Project, path: str | Path, history: bool = False) -> int:
     """Writes the working labels or, with `history`, every answer ever given. Returns the rows."""
     labels, scale = Labels(project), project.scale
-    photos = {photo.id: photo for photo in all_photos(project, with_removed=True)}
+    photos = {
+        photo.id: photo
+        for photo in photos_by_id(project, {a.photo_id for a in labels.log}, with_removed=True)
+    }
 
     def file(photo_id: str) -> str:
         photo = photos[photo_id]

@@ -11,13 +11,12 @@ from workbench.labels.annotations import read_export
 from workbench.labels.answers import FIELD, IMPORT, Answer, Labels, record
 from workbench.labels.dates import read_dates
 from workbench.labels.matching import FileNames, Match
-from workbench.labels.tables import Row, read_table
-from workbench.photos.catalogue import all_photos
+from workbench.labels.tables import BLANKS, Row, read_table
+from workbench.photos.catalogue import all_photos, count_photos
 from workbench.project.folder import Project, now
 from workbench.project.scales import CANNOT_GRADE, Scale, plain
 
 CENSUS_SHARE = 0.95
-NO_LABEL = ("", "na", "n/a", "#n/a", "nan", "null", "-", "?")
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ def import_labels(
     rows = [
         row
         for row in table
-        if _named(scale, row.cells["label"]) or plain(row.cells["label"]) not in NO_LABEL
+        if _named(scale, row.cells["label"]) or plain(row.cells["label"]) not in BLANKS
     ]
     if not rows:
         raise WorkbenchError(f"{path} has no labels below its header.")
@@ -186,6 +185,5 @@ def _says(project: Project, labels: Labels, photo_id: str, label: str) -> bool:
 
 def _record(project: Project, answers: list[Answer]) -> None:
     record(project, answers)
-    (photos,) = project.db.execute("SELECT count(*) FROM photos WHERE NOT removed").fetchone()
-    if len(Labels(project).answered) >= CENSUS_SHARE * photos:
+    if len(Labels(project).answered) >= CENSUS_SHARE * count_photos(project):
         project.db.execute("UPDATE photos SET census = 1")

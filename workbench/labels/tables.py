@@ -14,6 +14,7 @@ from workbench.project.scales import plain
 
 MAX_BYTES = 200 * 2**20
 HEADER_WITHIN = 50
+BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "-", "?")
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 # A column's own name, then what else people call it.
 NAMES = {

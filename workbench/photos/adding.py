@@ -1,15 +1,10 @@
 """`add`: registers photos, embeds them and groups them."""
 
-import math
-import statistics
+import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from exporters.runtime.preprocess import UNREADABLE, open_photo
-from exporters.runtime.view import View
-from workbench.backbones.spec import stock_encoder
 from workbench.errors import WorkbenchError
 from workbench.labels.importing import import_folder_labels
 from workbench.photos import metadata
@@ -39,7 +34,13 @@ def add(
     table: str | Path | None = None,
     labels_from_folders: bool = False,
 ) -> Added:
-    """Adds the photos below `paths`. Files that were read before are not opened again."""
+    """Adds the photos below `paths`. Files that were read before are not opened again.
+
+    Under torchrun the processes share the work, and all but the first return an empty result.
+    """
+    if os.environ.get("RANK", "0") != "0":
+        _register(project, [])
+        return Added(0, 0, 0, 0, {}, {}, [], [])
     for path in paths:
         if not Path(path).exists():
             raise WorkbenchError(
@@ -47,15 +48,14 @@ def add(
             )
     details = metadata.read(Path(table)) if table else None
     with project.lock("add"):
-        before = {photo.id for photo in all_photos(project)}
+        before = {key for (key,) in project.db.execute("SELECT id FROM photos WHERE NOT removed")}
         found = scan(project, paths)
         if not found.paths and not before:
             raise WorkbenchError(f"There are no photos in {', '.join(map(str, paths))}.")
         with project.transaction():
             sources = [(project.stored_path(path), labels_from_folders) for path in paths]
             project.db.executemany("REPLACE INTO sources VALUES (?, ?)", sources)
-        if found.changed:
-            _register(project, found.changed)
+        _register(project, found.changed)
         # Earlier tables also name the plants of photos that arrive later.
         earlier = metadata.remembered(project)
         if found.changed or any(earlier.values()):
@@ -90,47 +90,7 @@ def add(
 
 
 def _register(project: Project, files: Sequence[File]) -> None:
-    from workbench.backbones.decoding import in_batches
-    from workbench.backbones.features import Embedder
-    from workbench.photos.inspection import Inspected, inspect
+    if files or "WORLD_SIZE" in os.environ:
+        from workbench.photos.registering import register
 
-    if not project.db.execute("SELECT 1 FROM photos").fetchone():
-        project.remember("aspect", _usual_aspect(project, files))
-    embedder = Embedder(project, stock_encoder(project))
-    view = View(embedder.encoder.size)
-
-    def read(file: File) -> Inspected | str:
-        try:
-            return inspect(project.folder / file.path, view)
-        except UNREADABLE as error:
-            return str(error)
-
-    for batch in in_batches(read, files, "Adding"):
-        good = [photo for _, photo in batch if isinstance(photo, Inspected)]
-        embedder.store({f"{photo.id}:{photo.orientation}": photo.pixels for photo in good})
-        with project.transaction():
-            for photo in good:
-                project.db.execute(
-                    "INSERT INTO photos (id, orientation, taken, sharpness, brightness)"
-                    " VALUES (:id, :orientation, :taken, :sharpness, :brightness)"
-                    " ON CONFLICT (id) DO UPDATE SET orientation = :orientation",
-                    vars(photo),
-                )
-                project.remember("regroup", True)
-            for file, result in batch:
-                outcome = (result.id, None) if isinstance(result, Inspected) else (None, result)
-                # A failure may be passing, such as a dropped network drive, so keep the photo.
-                project.db.execute(
-                    "INSERT INTO files VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (path) DO UPDATE"
-                    " SET size = ?2, modified = ?3, problem = ?5,"
-                    " photo_id = coalesce(?4, photo_id)",
-                    [file.path, file.size, file.modified, *outcome],
-                )
-
-
-def _usual_aspect(project: Project, files: Sequence[File]) -> float:
-    aspects = []
-    for file in files[:: math.ceil(len(files) / 50)]:
-        with suppress(*UNREADABLE), open_photo(project.folder / file.path) as image:
-            aspects.append(max(image.size) / min(image.size))
-    return min(statistics.median(aspects or [1]), 3)
+        register(project, files)

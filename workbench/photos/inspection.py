@@ -1,8 +1,8 @@
 """Reads one photo file: its identity, its capture time, its quality and its model input."""
 
 import hashlib
-import io
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,6 +15,7 @@ from exporters.runtime import preprocess
 from exporters.runtime.view import View
 
 MAX_BYTES = 2 * 2**30
+STRIP = 512
 JPEG_MARKER = re.compile(rb"\xff([^\x00\xff\xd0-\xd7])")
 START_OF_SCAN, END_OF_IMAGE, COMMENT = 0xDA, 0xD9, 0xFE
 
@@ -32,19 +33,20 @@ class Inspected:
 def inspect(path: Path, view: View) -> Inspected:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"over the limit of {MAX_BYTES // 2**30} GiB")
-    content = path.read_bytes()
-    with preprocess.open_photo(io.BytesIO(content)) as image:
+    digest = hashlib.sha256()
+    with preprocess.open_photo(path) as image:
         exif = image.getexif()
         taken = _capture_time(exif)
         orientation = exif.get(ExifTags.Base.Orientation, 1)
         is_jpeg = image.format in ("JPEG", "MPO")
-        picture = _jpeg_picture(content) if is_jpeg else _decoded_picture(image)
+        for part in [_jpeg_picture(path.read_bytes())] if is_jpeg else _decoded_picture(image):
+            digest.update(part)
         pixels = view.of(image)
     grey = pixels[..., 1].astype(np.float32)
     bends = np.abs(np.diff(grey, 2, axis=0)[:, 2:]) + np.abs(np.diff(grey, 2, axis=1)[2:])
     # The sharpest hundredth, so that a sharp leaf on a blurred background counts as sharp.
     sharpness = float(np.quantile(bends, 0.99) / (grey.std() + 5))
-    name = hashlib.sha256(picture).hexdigest()[:24]
+    name = digest.hexdigest()[:24]
     turn = orientation if isinstance(orientation, int) else 1
     return Inspected(name, turn, taken, sharpness, float(pixels.mean()) / 255, pixels)
 
@@ -62,8 +64,11 @@ def _jpeg_picture(content: bytes) -> bytes:
     return b"".join(parts)
 
 
-def _decoded_picture(image: Image.Image) -> bytes:
-    return repr((image.size, image.mode, image.getpalette())).encode() + image.tobytes()
+def _decoded_picture(image: Image.Image) -> Iterator[bytes]:
+    """In strips, so that a huge photo is not held twice."""
+    yield repr((image.size, image.mode, image.getpalette())).encode()
+    for top in range(0, image.height, STRIP):
+        yield image.crop((0, top, image.width, min(top + STRIP, image.height))).tobytes()
 
 
 def _capture_time(exif: Image.Exif) -> float | None:

@@ -6,13 +6,13 @@ from pathlib import Path
 from workbench.errors import WorkbenchError, listed
 from workbench.labels.dates import read_dates
 from workbench.labels.matching import FileNames
-from workbench.labels.tables import Row, read_table
+from workbench.labels.tables import BLANKS, Row, read_table
 from workbench.photos.catalogue import all_photos
 from workbench.project.folder import Project
 from workbench.project.scales import plain
 
 COLUMNS = {"group": "plant", "date": "date", "site": "site"}
-NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?")
+NO_VALUE = (*BLANKS, "none", "unknown")
 NO_PLANT_IDS = (
     "Photos without a plant id were grouped by order, time and likeness. That misses some "
     "repeat shots of a plant, which makes accuracy look better than it is. If plants were "

@@ -24,7 +24,7 @@ from workbench.wording import decimal, points
 
 SWAPPED, MIN_GROUPS = 160, 30
 LEAST_BACKGROUND = 0.05
-TELLING, PULLING = 0.2, 0.01
+TELLING, PULLING = 0.2, 0.05
 STRONG, UNLIKELY = 0.3, 0.01
 
 

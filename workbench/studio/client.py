@@ -67,7 +67,8 @@ class Queue:
         self._holder = holder or self
         self._studio, self._sdk, project = studio, studio.sdk, studio.project
         marker = f"Severity Workbench {project.recall('name')}, {kind}"
-        known, references = project.recall(f"queue {kind}") or {}, reference_photos(project)
+        known = project.recall(f"queue {kind}") or {}
+        references, self.unreadable_references = reference_photos(project)
         config = labelling_config(project.scale, kind, {})
         ours = [
             remote

@@ -22,7 +22,7 @@ def push_grading(
     studio: Studio, queue: Queue, tasks: list[Task], labels: Labels
 ) -> tuple[int, int]:
     """Returns how many photos were sent, and how many could not be read."""
-    project = studio.project
+    project, tasks = studio.project, _tidied(studio, "picks", tasks)
     sent = _push(studio, "picks", waiting(project, labels), queue, tasks, lambda _: {})
     share = double_share(project)
     # An import ignores `overlap`, so it is set afterwards.
@@ -49,7 +49,7 @@ def push_reviews(
             for key, (note, heat) in views.items()
         }
 
-    return _push(studio, "reviews", rows, queue, tasks, extras)
+    return _push(studio, "reviews", rows, queue, _tidied(studio, "reviews", tasks), extras)
 
 
 def _model_views(project: Project, queue: Queue, photos: list[Photo]) -> dict[str, tuple[str, str]]:
@@ -74,6 +74,25 @@ def _model_views(project: Project, queue: Queue, photos: list[Photo]) -> dict[st
     return views
 
 
+def _tidied(studio: Studio, table: str, tasks: list[Task]) -> list[Task]:
+    """Deletes the unanswered tasks of removed photos, and any that double another.
+
+    A server may finish an import after we have given up on it and sent it again.
+    """
+    project, kept = studio.project, [task for task in tasks if task.annotations]
+    ours = {p.id: p for p in photos_by_id(project, {task.photo_id for task in tasks}, True)}
+    seen = {task.photo_id for task in kept}
+    for task in (task for task in tasks if not task.annotations):
+        if (photo := ours.get(task.photo_id)) and photo.removed:
+            project.db.execute(f"UPDATE {table} SET sent_to = NULL WHERE photo_id = ?", [photo.id])
+        if photo and (photo.removed or photo.id in seen):
+            studio.sdk.tasks.delete(str(task.id))
+        else:
+            kept.append(task)
+            seen.add(task.photo_id)
+    return kept
+
+
 def _push(
     studio: Studio,
     table: str,
@@ -89,11 +108,6 @@ def _push(
             statement = f"UPDATE {table} SET {column} = ? WHERE photo_id = ?"
             project.db.executemany(statement, [(value, key) for key in ids])
 
-    removed = {key for (key,) in project.db.execute("SELECT id FROM photos WHERE removed")}
-    for task in tasks:
-        if task.photo_id in removed and not task.annotations:
-            mark("sent_to", None, [task.photo_id])
-            studio.sdk.tasks.delete(str(task.id))
     sent = {row["photo_id"]: row["sent_to"] == queue.name for row in pending}
     mark("sent_to", queue.name, [key for key in sent if key in on_server and not sent[key]])
     # Someone deleted these tasks unanswered, so they are not sent again.

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from workbench.labels.annotations import Task
 from workbench.labels.answers import GRADING, REVIEW, Answer, Labels, record, standing
+from workbench.photos.catalogue import photos_by_id
 from workbench.picking.queue import send_for_review, waiting, waiting_for_review
 from workbench.project.folder import Project, now
 from workbench.project.scales import CANNOT_GRADE
@@ -29,18 +30,21 @@ def sync(project: Project, url: str | None = None, token: str | None = None) -> 
         grading, review = Queue(studio, GRADING), None
         access.store(project, "current", server)
         tasks = grading.tasks()
-        answers = _pull(studio, grading, tasks)
-        labels = Labels(project)
+        answers, labels = _pull(studio, grading, tasks, Labels(project))
         pushed, unsent = pushing.push_grading(studio, grading, tasks, labels)
         send_for_review(project, {key: _difference(labels, key) for key in labels.disputed})
         if project.db.execute("SELECT 1 FROM reviews").fetchone():
             review = Queue(studio, REVIEW, holder=grading)
             tasks = review.tasks()
-            answers += _pull(studio, review, tasks)
-            labels = Labels(project)
+            settled, labels = _pull(studio, review, tasks, labels)
+            answers += settled
             sent, left = pushing.push_reviews(studio, review, tasks, labels)
             pushed, unsent = pushed + sent, unsent + left
     notes = [f"{unsent} photos cannot be read now; a later sync sends them."] * bool(unsent)
+    notes += [
+        f"The reference photo {file} cannot be read, so it is not shown. Correct workbench.toml."
+        for file in grading.unreadable_references
+    ]
     if invalid := sum(answer.kind == "invalid" for answer in answers):
         notes.append(f"{invalid} answers name no single known class. Correct them in Label Studio.")
     pending, reviews = waiting(project, labels), waiting_for_review(project, labels)
@@ -61,10 +65,13 @@ def _difference(labels: Labels, photo_id: str) -> str:
     return f"raters differ: {' and '.join(grades)}"
 
 
-def _pull(studio: Studio, queue: Queue, tasks: list[Task]) -> list[Answer]:
+def _pull(
+    studio: Studio, queue: Queue, tasks: list[Task], labels: Labels
+) -> tuple[list[Answer], Labels]:
+    """Records what is new, and returns that and the labels that follow."""
     project, emails = studio.project, studio.emails()
-    ours = {key for (key,) in project.db.execute("SELECT id FROM photos")}
-    known, scale = standing(Labels(project).log), project.scale
+    ours = {p.id for p in photos_by_id(project, {task.photo_id for task in tasks}, True)}
+    known, scale = standing(labels.log), project.scale
     live = standing(
         annotation.as_answer(task.photo_id, scale, queue.name, emails)
         for task in tasks
@@ -90,4 +97,4 @@ def _pull(studio: Studio, queue: Queue, tasks: list[Task]) -> list[Answer]:
     news = [answer for key, answer in live.items() if meaning(answer) != meaning(known.get(key))]
     answers = withdrawn + sorted(news, key=lambda answer: answer.at)
     record(project, answers)
-    return answers
+    return answers, Labels(project) if answers else labels

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from workbench.errors import WorkbenchError
 from workbench.labels.answers import REVIEW
 from workbench.photos.pictures import as_jpeg, picture
 from workbench.project.folder import Project
@@ -13,16 +12,15 @@ HOTKEYS = "123456789qwertyasdfgzxcvb"
 REFERENCE_SIDE = 400
 
 
-def reference_photos(project: Project) -> dict[str, bytes]:
-    """JPEGs by grade or class."""
-    found = {}
+def reference_photos(project: Project) -> tuple[dict[str, bytes], list[str]]:
+    """JPEGs by grade or class, and the files that cannot be read."""
+    found, unreadable = {}, []
     for name, file in project.scale.references.items():
-        if not (image := picture(project.folder / file, REFERENCE_SIDE)):
-            raise WorkbenchError(
-                f"The reference photo {file} cannot be read. Correct workbench.toml."
-            )
-        found[project.scale.spelling(name) or name] = as_jpeg(image)
-    return found
+        if image := picture(project.folder / file, REFERENCE_SIDE):
+            found[project.scale.spelling(name) or name] = as_jpeg(image)
+        else:
+            unreadable.append(file)
+    return found, unreadable
 
 
 def labelling_config(scale: Scale, queue: str, references: Mapping[str, str]) -> str:

@@ -65,7 +65,7 @@ class Lesson:
         )
         targets = torch.tensor(self.targets[rows], dtype=torch.float32, device=device())
         targets[size - guesses :] *= GUESS_WEIGHT
-        return _augmented(self.pixels[rows], rng), targets
+        return _augmented(as_images(self.pixels[rows]), rng), targets
 
 
 def lesson_of(project: Project, encoder: Encoder, material: Material, with_pool: bool) -> Lesson:
@@ -82,14 +82,12 @@ def lesson_of(project: Project, encoder: Encoder, material: Material, with_pool:
     return Lesson(photos, pixels, targets, np.flatnonzero(known >= 0), np.zeros(0, int))
 
 
-def _augmented(pixels: Pixels, rng: torch.Generator) -> Tensor:
+def _augmented(images: Tensor, rng: torch.Generator) -> Tensor:
     """Flips, a shift that wraps round, and lighting. No pixel is lost, so no damage is."""
-    flips = (torch.rand(len(pixels), 2, generator=rng) < 0.5).tolist()
-    shifts = torch.randint(-SHIFT, SHIFT + 1, (len(pixels), 2), generator=rng).tolist()
+    flips = (torch.rand(len(images), 2, generator=rng) < 0.5).tolist()
+    shifts = torch.randint(-SHIFT, SHIFT + 1, (len(images), 2), generator=rng).tolist()
     moved = [
         image.flip([axis for axis in (0, 1) if flip[axis]]).roll(shift, (0, 1))
-        for image, flip, shift in zip(
-            as_images(pixels).permute(0, 2, 3, 1), flips, shifts, strict=True
-        )
+        for image, flip, shift in zip(images.permute(0, 2, 3, 1), flips, shifts, strict=True)
     ]
     return relit(torch.stack(moved).permute(0, 3, 1, 2), rng)
