@@ -17,6 +17,7 @@ PARTS = [
     "attention",
     "bundles",
     "speed",
+    "scale",
 ]
 
 parser = argparse.ArgumentParser(description=__doc__)

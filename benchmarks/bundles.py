@@ -13,6 +13,7 @@ from uv import find_uv_bin
 import workbench
 from benchmarks.data import WORK, give_labels, pool_project, remembered, table, task
 from benchmarks.report import table as print_table
+from benchmarks.speed import phone_sized
 from exporters.runtime import onnx_backend
 from exporters.runtime.bundle import Bundle
 from workbench.training.grader import Grader
@@ -61,15 +62,6 @@ def speed(project: workbench.Project, model: int, files: list[Path]) -> list[str
     return [f"{theirs:.1f}", f"{own:.1f}", f"{theirs / own:.1f}"]
 
 
-def phone_sized(files: list[Path]) -> list[Path]:
-    """Real leaves tiled to 12 megapixels."""
-    made = [WORK / f"12mp-{number}.jpg" for number in range(12)]
-    for file, path in zip(files, made, strict=False):
-        tiled = np.tile(np.asarray(Image.open(file)), (12, 8, 1))[:3000, :4000]
-        Image.fromarray(tiled).save(path, quality=90)
-    return made
-
-
 def scores(project: workbench.Project, model: int, python: Path) -> list[str]:
     data, out = task("coffee"), project.folder / "out.csv"
     bundle = Bundle(workbench.export(project, "jetson-orin", model=model).folder)
@@ -115,7 +107,7 @@ def main() -> None:
     ]
     header = ["Model", "Same label as `predict`", "Test accuracy, FP32", "FP16", "INT8"]
     print_table("Bundles", header, rows)
-    sizes = {"512 x 256": data.files[:TIMED_PHOTOS], "12 MP": phone_sized(data.files)}
+    sizes = {"512 x 256": data.files[:TIMED_PHOTOS], "12 MP": phone_sized(12)}
     rows = [
         [kind, size, *speed(project, number, files)]
         for kind, number in models.items()

@@ -1,26 +1,50 @@
-"""Refitting and picking, beside scikit-activeml, and each command on the coffee photos."""
+"""Adding, picking, Grad-CAM and training, each side by side with the usual way to do it."""
 
-import subprocess
-import sys
+import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
+import torch
+from PIL import Image
+from pytorch_grad_cam import GradCAM
+from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 from skactiveml.classifier import SklearnClassifier
-from skactiveml.pool import Badge
+from skactiveml.pool import Badge, MaxHerding
 from sklearn.linear_model import LogisticRegression
 
+import swav
+import workbench
+from active_learning.maps import Activations
 from active_learning.space import Space
 from active_learning.strategies import STRATEGIES, pick
-from benchmarks.data import give_labels, pool_project, task
+from benchmarks import plain
+from benchmarks.data import WORK, give_labels, pool_project, remembered, task
 from benchmarks.peers import class_tokens
 from benchmarks.report import table
+from workbench.backbones.decoding import decoded, view_of
+from workbench.backbones.network import BackboneNetwork, load_trunk
+from workbench.backbones.spec import NETWORK_BRANCH, stock_encoder
+from workbench.photos.catalogue import all_photos
+from workbench.recipes.recipe import Network, Stage
+from workbench.training.grader import Grader
+from workbench.training.heat import heat_maps
+from workbench.training.material import Material
+from workbench.training.model import load_model
+from workbench.tuning.learner import Learner
+from workbench.tuning.lessons import lesson_of
 
-LABELS, BATCH = 300, 50
+LABELS, BATCH, POOL = 300, 50, 20_000
+PHOTOS = {"jpg": 160, "heic": 16}
+EPOCHS = 10
+
+Row = list[object]
 
 
-def seconds(work: Callable[[], object], repeats: int = 3) -> float:
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
     laps = []
     for _ in range(repeats):
         began = time.perf_counter()
@@ -29,48 +53,154 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
     return float(np.median(laps))
 
 
-def picking(count: int, tokens_only: bool) -> list[object]:
-    """Coffee features, repeated with noise up to `count` photos."""
-    data, rng = task("coffee"), np.random.default_rng(0)
-    source = rng.integers(len(data.truth), size=count)
-    features, widths = data.embedded.features.astype(np.float32), data.embedded.space.widths
-    if tokens_only:
-        features = class_tokens(data, features, centred=True).astype(np.float32)
-        widths = (features.shape[1],)
-    noise = 0.3 * features.std(axis=0) * rng.standard_normal((count, sum(widths)), np.float32)
-    features, everyone = features[source] + noise, np.arange(count)
+def compared(work: str, unit: str, theirs: float, ours: float) -> Row:
+    return [work, unit, f"{theirs:.3g}", f"{ours:.3g}", f"{theirs / ours:.1f}"]
+
+
+def phone_sized(count: int, suffix: str = "jpg") -> list[Path]:
+    """Real leaves tiled to 12 megapixels."""
+    made = [WORK / "12mp" / f"{number}.{suffix}" for number in range(count)]
+    made[0].parent.mkdir(parents=True, exist_ok=True)
+    for file, path in zip(task("coffee").files, made, strict=False):
+        if not path.exists():
+            tiled = Image.fromarray(np.tile(np.asarray(Image.open(file)), (12, 8, 1))[:3000, :4000])
+            quality = (
+                {"quality": 90}
+                if suffix == "jpg"
+                else {"quality": 50, "enc_params": {"preset": "ultrafast"}}
+            )
+            tiled.save(path, **quality)
+    return made
+
+
+def added(files: Sequence[Path]) -> workbench.Project:
+    shutil.rmtree(WORK / "projects" / "speed", ignore_errors=True)
+    project = workbench.init(WORK / "projects" / "speed", classes=task("coffee").classes, audit=0)
+    workbench.add(project, files)
+    return project
+
+
+def adding(suffix: str) -> Row:
+    """Both sides load their models in the time; we also hash, index and group the photos."""
+    files = phone_sized(PHOTOS[suffix], suffix)
+    project = added(files[:2])
+    encoder = stock_encoder(project)
+    backbones = encoder.branches[:-1]
+    shapes = [load_trunk(project, branch, encoder.size).shape for branch in backbones]
+    theirs = seconds(lambda: plain.embedding([branch.name for branch in backbones], shapes)(files))
+    ours = seconds(lambda: added(files))
+    name = {"jpg": "JPEG", "heic": "HEIC"}[suffix]
+    return compared(
+        f"`add`, {len(files)} 12 MP {name}s",
+        "ms a photo",
+        *(1000 * s / len(files) for s in (theirs, ours)),
+    )
+
+
+def picking() -> list[Row]:
+    """On class tokens, repeated with noise. Map disagreement reads real maps from the cache."""
+    data, rng, everyone = task("coffee"), np.random.default_rng(0), np.arange(POOL)
+    source = rng.integers(len(data.truth), size=POOL)
+    tokens = class_tokens(data, data.embedded.features, centred=True).astype(np.float32)
+    features = tokens[source] + 0.3 * tokens.std(axis=0) * rng.standard_normal(
+        (POOL, 384), np.float32
+    )
+    maps = data.embedded.activations[0]
     start = replace(
         data.start(0)[0],
         groups=everyone,
         twins=everyone,
-        poor=np.zeros(count, bool),
+        poor=np.zeros(POOL, bool),
         labelled=everyone[:LABELS],
         labels=data.truth[source[:LABELS]],
+        activations=Activations(lambda rows: maps.load(source[rows]), [slice(0, 384)] * 2),
     )
-    rows, known = Space(features, widths).scaled(everyone), np.full(count, np.nan)
+    rows, known = Space(features, [384]).scaled(everyone), np.full(POOL, np.nan)
     known[:LABELS] = start.labels
     model = SklearnClassifier(LogisticRegression(), classes=np.arange(len(data.classes)))
+    peers = {
+        "BADGE": seconds(lambda: Badge(random_state=0).query(rows, known, model, batch_size=BATCH)),
+        "MaxHerding": seconds(
+            lambda: MaxHerding(random_state=0).query(rows, known, batch_size=BATCH)
+        ),
+    }
     ours = seconds(
-        lambda: pick(replace(start, space=Space(features, widths)), BATCH, STRATEGIES["default"], 0)
+        lambda: pick(
+            replace(start, space=Space(features, [384])), BATCH, STRATEGIES["default+maps"], 0
+        ),
+        3,
     )
-    theirs = seconds(lambda: Badge(random_state=0).query(rows, known, model, batch_size=BATCH), 1)
-    return [f"{count:,} x {sum(widths):,}", f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}"]
+    return [
+        compared(f"Refit and pick, against {name}", "s", theirs, ours)
+        for name, theirs in peers.items()
+    ]
 
 
-def commands() -> list[list[str]]:
+def grad_cam() -> Row:
+    """For the default model, at the same four layers. The library is given decoded photos."""
     data = task("coffee")
     project = pool_project(data, "speed", 0)
-    give_labels(project, data, [data.files[row] for row in np.flatnonzero(~data.test)[::3]])
+    give_labels(project, data, [data.files[row] for row in np.flatnonzero(~data.test)[:LABELS]])
+    workbench.train(project)
+    model, photos = load_model(project), all_photos(project)[:BATCH]
+    ours = seconds(lambda: heat_maps(project, model, photos, [4] * BATCH), 3)
+    grader, batches = (
+        Grader(project, model),
+        decoded(project, photos, view_of(project, model.encoder), ""),
+    )
+    pixels = torch.tensor(np.stack([one for batch in batches for one in batch.values()])).float()
+    networks = [one for one in grader.branches if isinstance(one, BackboneNetwork)]
+    with GradCAM(grader, [n.trunk.taps[at] for n in networks for at in n.layout.mapped]) as library:
+        library.get_target_width_height = lambda _: model.encoder.size
+        theirs = seconds(
+            lambda: [
+                library(part.requires_grad_(), [ClassifierOutputTarget(4)] * len(part))
+                for part in pixels.split(10)
+            ]
+        )
+    return compared(f"Grad-CAM for {BATCH} photos", "s", theirs, ours)
 
-    def once(words: str) -> str:
-        command = [sys.executable, "-m", "workbench", "-C", str(project.folder), *words.split()]
-        return f"{seconds(lambda: subprocess.run(command, check=True, capture_output=True), 1):.1f}"
 
-    timed = ["--help", "status", "train", "pick -n 50", "evaluate", "export"]
-    return [[f"`{words}`", once(words)] for words in timed] + [["`run`, idle", once("run")]]
+def training(title: str, files: Sequence[Path], plain_photos: int) -> list[Row]:
+    """Ours decodes each photo once, and that time is counted against `EPOCHS` epochs."""
+    project, settings, recipe = added(files), Network(), swav.Recipe(epochs=EPOCHS)
+    encoder, photos = stock_encoder(project), all_photos(project)
+
+    def finetune() -> None:
+        material = Material(photos, {p.id: n % 5 for n, p in enumerate(photos)}, (), 0)
+        learner = Learner(
+            load_trunk(project, NETWORK_BRANCH, encoder.size), encoder.size, 5, settings
+        )
+        lesson = lesson_of(project, encoder, material, with_pool=False)
+        list(learner.study(lesson, Stage(epochs=EPOCHS), 3600, 0, None))
+
+    name, each = NETWORK_BRANCH.name, 1000 / EPOCHS / len(files)
+    return [
+        compared(
+            f"Fine-tuning, {title}",
+            "ms a photo",
+            1000
+            / plain.finetuning_rate(
+                files, name, encoder.size, settings.batch, plain_photos // settings.batch
+            ),
+            each * seconds(finetune),
+        ),
+        compared(
+            f"SwAV, {title}",
+            "ms a photo",
+            1000 / plain.swav_rate(files, name, recipe, plain_photos // recipe.batch),
+            each * seconds(lambda: workbench.pretrain(project, 60, recipe=recipe)),
+        ),
+    ]
 
 
 def main() -> None:
-    rows = [picking(*case) for case in ((20_000, True), (1_000, False), (5_000, False))]
-    table("Seconds to refit and pick 50", ["Photos x features", "Ours", "BADGE", "Ratio"], rows)
-    table("Seconds per command, with 977 photos and 326 labels", ["Command", "Seconds"], commands())
+    parts: dict[str, Callable[[], list[Row]]] = {
+        "adding": lambda: [adding(suffix) for suffix in PHOTOS],
+        "picking": picking,
+        "grad-cam": lambda: [grad_cam()],
+        "small": partial(training, "512 x 256 JPEGs", task("coffee").files[:64], 384),
+        "large": lambda: training("12 MP JPEGs", phone_sized(64), 128),
+    }
+    rows = [row for name, part in parts.items() for row in remembered(f"speed {name}", part)]
+    table("Against the usual way", ["Work", "Unit", "Theirs", "Ours", "Ratio"], rows)

@@ -123,7 +123,9 @@ def unreliable(server):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             fault = state.fault(f"{self.command} {self.path}")
             headers = {
-                k: v for k, v in self.headers.items() if k in ("Authorization", "Content-Type")
+                k: v
+                for k, v in self.headers.items()
+                if k.lower() in ("authorization", "content-type")
             }
             send = partial(
                 httpx.request, self.command, server.url + self.path, content=body, headers=headers
@@ -179,7 +181,7 @@ def test_an_import_that_lands_after_its_timeout_is_not_doubled(
 ):
     rater = Rater(server, workbench.sync(project, unreliable.url, server.token).page)
     workbench.pick(project, 3)
-    unreliable.fault = lambda line: "late" if "/import" in line and "commit" not in line else None
+    unreliable.fault = lambda line: "late" if line.endswith("/import") else None
     with monkeypatch.context() as patch, pytest.raises(workbench.WorkbenchError, match="Timeout"):
         patch.setattr(client, "TIMEOUT", httpx.Timeout(1))
         workbench.sync(project)

@@ -81,13 +81,13 @@ def test_a_finetune_leaves_quick_passes_free(trained, monkeypatch):
     trained, meanwhile = configure(trained, jobs={"heavy_minutes": 0.02}), []
     monkeypatch.setattr(passes, "FINETUNE_FROM", 100)
     monkeypatch.setattr(passes, "publish", lambda project: [])
-    stop_early = networks._stopped_early
+    stop_early = networks.Training._stop_early
 
     def run_a_pass_first(*arguments):
         meanwhile.append(workbench.run(workbench.Project(trained.folder)))
         return stop_early(*arguments)
 
-    monkeypatch.setattr(networks, "_stopped_early", run_a_pass_first)
+    monkeypatch.setattr(networks.Training, "_stop_early", run_a_pass_first)
     assert "overtaken the quick head" in workbench.run(trained, heavy=True).done[0]
     assert [one.failed for one in meanwhile] == [[]]
     assert workbench.run(trained, heavy=True).done == []

@@ -9,6 +9,7 @@ import random
 import shutil
 import time
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -123,7 +124,11 @@ def outcome(project, rater, line):
         and workbench.status(workbench.Project(folder / "other")),
     }
     assert not rater or max(found["tasks"].values()) == 1
-    return found if line.startswith(ANOTHER_EACH_TIME) else found | {"status": status}
+    return (
+        found
+        if line.startswith(ANOTHER_EACH_TIME)
+        else found | {"status": replace(status, model=status.model.id)}
+    )
 
 
 @pytest.mark.parametrize("line", COMMANDS, ids=lambda line: " ".join(line.split()[:2]))

@@ -50,9 +50,9 @@ class Matches:
         return Estimate.around(value[0], draws[:, 0]), Estimate.around(value.mean(), draws.mean(1))
 
     def best_threshold(self) -> float | None:
-        """The one with the best F1 at an overlap of 0.5."""
+        """With the best F1 at an overlap of 0.5; midway to the next score, for a margin."""
         f1 = np.cumsum(self.hits[0]) / (np.arange(1, len(self.scores) + 1) + self.true.sum())
-        return float(self.scores[f1.argmax()]) if f1.any() else None
+        return float(np.append(self.scores, 0)[f1.argmax() :][:2].mean()) if f1.any() else None
 
 
 def _hits(found: Floats, truth: Floats) -> Bools:

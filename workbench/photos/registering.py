@@ -36,7 +36,9 @@ class Batch:
             self.files,
             [(one.branch, asdict(one.layout), one.keys) for one in self.computed],
         ]
-        arrays = {"described": np.frombuffer(json.dumps(described).encode(), np.uint8)}
+        arrays: dict[str, Any] = {
+            "described": np.frombuffer(json.dumps(described).encode(), np.uint8)
+        }
         for one in self.computed:
             arrays |= {f"features {one.branch}": one.features, f"maps {one.branch}": one.maps}
         return save({name: np.ascontiguousarray(array) for name, array in arrays.items()})

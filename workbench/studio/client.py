@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from json import JSONDecodeError
 from typing import Any
 
 import httpx
@@ -33,7 +34,7 @@ def connected(project: Project, access: Access) -> Iterator["Studio"]:
         elif code == 404:
             fix = "Check that the URL is the server's front page."
         raise WorkbenchError(f"Label Studio at {access.url} answered {code}. {fix}") from None
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, JSONDecodeError) as error:
         raise WorkbenchError(
             f"Label Studio at {access.url} cannot be reached ({type(error).__name__}). "
             "Start it with `workbench up`, or check --url. Nothing is lost."
