@@ -1,5 +1,6 @@
 """Names for the array types that the library passes around."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -21,3 +22,9 @@ def at_most(rows: Ints, limit: int, seed: int = 0) -> Ints:
     if len(rows) <= limit:
         return rows
     return rows[np.sort(np.random.default_rng(seed).choice(len(rows), limit, replace=False))]
+
+
+def numbered(names: Iterable[str | None]) -> Ints:
+    """A number per distinct name, and -1 for None."""
+    numbers: dict[str | None, int] = {None: -1}
+    return np.array([numbers.setdefault(name, len(numbers) - 1) for name in names], dtype=int)

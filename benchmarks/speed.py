@@ -29,6 +29,7 @@ from workbench.backbones.decoding import decoded, view_of
 from workbench.backbones.network import BackboneNetwork, load_trunk
 from workbench.backbones.spec import NETWORK_BRANCH, stock_encoder
 from workbench.photos.catalogue import all_photos
+from workbench.project.settings import Backbone, Features
 from workbench.recipes.recipe import Network, Stage
 from workbench.training.grader import Grader
 from workbench.training.heat import heat_maps
@@ -38,7 +39,7 @@ from workbench.tuning.learner import Learner
 from workbench.tuning.lessons import lesson_of
 
 LABELS, BATCH, POOL = 300, 50, 20_000
-PHOTOS = {"jpg": 160, "heic": 16}
+PHOTOS = {"jpg": 320, "heic": 16}
 EPOCHS = 10
 
 Row = list[object]
@@ -73,25 +74,28 @@ def phone_sized(count: int, suffix: str = "jpg") -> list[Path]:
     return made
 
 
-def added(files: Sequence[Path]) -> workbench.Project:
+def added(files: Sequence[Path], backbone: str | None = None) -> workbench.Project:
     shutil.rmtree(WORK / "projects" / "speed", ignore_errors=True)
     project = workbench.init(WORK / "projects" / "speed", classes=task("coffee").classes, audit=0)
+    if backbone:
+        features = Features(backbones=[Backbone(name=backbone)])
+        project.settings = project.settings.model_copy(update={"features": features})
     workbench.add(project, files)
     return project
 
 
-def adding(suffix: str) -> Row:
+def adding(suffix: str, backbone: str | None = None) -> Row:
     """Both sides load their models in the time; we also hash, index and group the photos."""
     files = phone_sized(PHOTOS[suffix], suffix)
-    project = added(files[:2])
+    project = added(files[:2], backbone)
     encoder = stock_encoder(project)
     backbones = encoder.branches[:-1]
     shapes = [load_trunk(project, branch, encoder.size).shape for branch in backbones]
     theirs = seconds(lambda: plain.embedding([branch.name for branch in backbones], shapes)(files))
-    ours = seconds(lambda: added(files))
-    name = {"jpg": "JPEG", "heic": "HEIC"}[suffix]
+    ours = seconds(lambda: added(files, backbone))
+    name = {"jpg": "JPEGs", "heic": "HEICs"}[suffix] + ", MobileNetV3 alone" * bool(backbone)
     return compared(
-        f"`add`, {len(files)} 12 MP {name}s",
+        f"`add`, {len(files)} 12 MP {name}",
         "ms a photo",
         *(1000 * s / len(files) for s in (theirs, ours)),
     )
@@ -196,7 +200,7 @@ def training(title: str, files: Sequence[Path], plain_photos: int) -> list[Row]:
 
 def main() -> None:
     parts: dict[str, Callable[[], list[Row]]] = {
-        "adding": lambda: [adding(suffix) for suffix in PHOTOS],
+        "adding": lambda: [adding("jpg"), adding("jpg", NETWORK_BRANCH.name), adding("heic")],
         "picking": picking,
         "grad-cam": lambda: [grad_cam()],
         "small": partial(training, "512 x 256 JPEGs", task("coffee").files[:64], 384),

@@ -49,12 +49,13 @@ class Embedder:
         found = []
         for number, (branch, cache) in enumerate(self.caches.items()):
             if keys := sorted(cache.lacking(list(pixels)) if skip_cached else pixels):
+                from workbench.backbones.hardware import in_chunks
                 from workbench.backbones.network import load_branch
 
                 if branch not in self._networks:
                     self._networks[branch] = load_branch(self._project, branch, self.encoder.size)
                 network = self._networks[branch]
-                arrays = network.embed(np.stack([pixels[key] for key in keys]))
+                arrays = in_chunks(network.embed, np.stack([pixels[key] for key in keys]))
                 found.append(Computed(number, network.layout, keys, *arrays))
         return found
 

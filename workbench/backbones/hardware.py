@@ -3,12 +3,20 @@
 import ctypes
 import os
 import platform
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from active_learning.arrays import Floats
+from workbench.backbones.decoding import Pixels
+
 MMAP_THRESHOLD, TRIM_THRESHOLD = -3, -1
+CHUNK = 4
+"""So few photos at a time stay in a processor's cache."""
 
 
 def device() -> torch.device:
@@ -39,6 +47,28 @@ def suit_hardware(module: nn.Module) -> None:
     for layer in module.modules():
         if hasattr(layer, "fused_attn") and has_bfloat16():
             layer.fused_attn = False  # type: ignore[assignment]  # Two plain products are quicker.
+
+
+def in_chunks(work: Callable[[Pixels], Sequence[Floats]], pixels: Pixels) -> list[Floats]:
+    """Runs a network on some photos, and joins each of its outputs.
+
+    On a CPU each core takes photos of its own. Cores that share a layer wait for each other
+    after every step, and for long when photos are being decoded meanwhile.
+    """
+    if device().type != "cpu":
+        return list(work(pixels))
+    cores, chunks = torch.get_num_threads(), np.array_split(pixels, -(-len(pixels) // CHUNK))
+    count = min(cores, len(chunks))
+
+    def take_cores() -> None:
+        torch.get_num_threads()  # A thread's first call would undo an earlier setting.
+        torch.set_num_threads(cores // count)
+
+    try:
+        with ThreadPoolExecutor(count, initializer=take_cores) as workers:
+            return [np.concatenate(parts) for parts in zip(*workers.map(work, chunks), strict=True)]
+    finally:
+        torch.set_num_threads(cores)
 
 
 def suit_training(module: nn.Module) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from active_learning.arrays import Floats
+from active_learning.arrays import Floats, numbered
 from active_learning.metrics import Estimate
 from exporters.runtime.detection import Detector
 from workbench.backbones.spec import Finder, input_size
@@ -15,7 +15,6 @@ from workbench.detection.finding import boxes_in
 from workbench.detection.scoring import Matches
 from workbench.errors import WorkbenchError
 from workbench.photos.catalogue import Photo, lot, out_of_reach, photos_by_id
-from workbench.photos.grouping import numbered
 from workbench.project.folder import Project
 from workbench.training.model import store_file
 

@@ -4,6 +4,7 @@ import os
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,14 +30,20 @@ class FileNames:
         self._project = project
         query = "SELECT path, photo_id FROM files WHERE photo_id IS NOT NULL"
         self._ids: dict[str, str] = dict(project.db.execute(query).fetchall())
-        self._by_ending = defaultdict(list)
-        self._folders: set[str] = set()
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[tuple[str, tuple[str, ...]]]]:
+        """Each file and its folders, by its name with and without the extension."""
+        found = defaultdict(list)
         for path in self._ids:
-            *folders, name = _parts(os.path.join(project.folder, path))
-            self._folders.update(folders[-1:])
-            for last in {name, os.path.splitext(name)[0]}:
-                for start in range(len(folders) + 1):
-                    self._by_ending[(*folders[start:], last)].append(path)
+            parts = _parts(os.path.join(self._project.folder, path))
+            for name in {parts[-1], os.path.splitext(parts[-1])[0]}:
+                found[name].append((path, parts[:-1]))
+        return found
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        return {name for files in self._by_name.values() for _, at in files for name in at[-1:]}
 
     def match(self, rows: Iterable[Row], beside: Path) -> tuple[list[Match], list[str]]:
         """The matched rows, and what is wrong with each of the others."""
@@ -67,7 +74,8 @@ class FileNames:
             return [exact], 0
         parts = _parts(name)
         for start in range(len(parts)):
-            if paths := self._by_ending.get(parts[start:]):
+            folders, named = parts[start:-1], self._by_name.get(parts[-1], [])
+            if paths := [path for path, at in named if at[len(at) - len(folders) :] == folders]:
                 return paths, start
             if start == len(parts) - 2 and parts[start] in self._folders:
                 break  # It names one of our folders, and that folder has no such file.

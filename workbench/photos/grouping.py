@@ -1,21 +1,14 @@
 """Puts photos into groups, and groups into the audit or the training pool."""
 
 import re
-from collections.abc import Iterable
 
 import numpy as np
 
-from active_learning.arrays import Ints, rows_by_group
+from active_learning.arrays import numbered, rows_by_group
 from active_learning.duplicates import joined, near_duplicates, series
 from workbench.photos.catalogue import Photo, all_photos, lot
 from workbench.photos.lookup import updated
 from workbench.project.folder import Project
-
-
-def numbered(names: Iterable[str | None]) -> Ints:
-    """A number per distinct name, and -1 for None."""
-    numbers: dict[str | None, int] = {None: -1}
-    return np.array([numbers.setdefault(name, len(numbers) - 1) for name in names], dtype=int)
 
 
 def regroup(project: Project) -> None:

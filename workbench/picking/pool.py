@@ -4,13 +4,12 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from active_learning.arrays import Ints
+from active_learning.arrays import Ints, numbered
 from active_learning.head import HeadOptions
 from active_learning.strategies import Pool
 from workbench.backbones.features import Embedded, features_of
 from workbench.backbones.spec import Encoder
 from workbench.photos.catalogue import flaws, out_of_reach
-from workbench.photos.grouping import numbered
 from workbench.project.folder import Project
 from workbench.training.material import Material
 

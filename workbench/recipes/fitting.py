@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from active_learning import metrics
+from active_learning.arrays import numbered
 from active_learning.decision import threshold_rule
 from workbench.backbones.spec import (
     NETWORK_BRANCH,
@@ -15,7 +16,6 @@ from workbench.backbones.spec import (
     working_encoder,
 )
 from workbench.errors import WorkbenchError
-from workbench.photos.grouping import numbered
 from workbench.project.folder import Project
 from workbench.recipes.recipe import Decision, Recipe
 from workbench.training.material import Material

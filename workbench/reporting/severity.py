@@ -7,11 +7,10 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from active_learning.arrays import Floats
+from active_learning.arrays import Floats, numbered
 from active_learning.prevalence import class_shares
 from workbench.labels.answers import Labels
 from workbench.photos.catalogue import Photo, count_photos, photo_sample
-from workbench.photos.grouping import numbered
 from workbench.project.folder import Project
 from workbench.reporting.figures import SHARE, Figure, by_class, with_interval
 from workbench.reporting.model import NO_MODEL

@@ -7,9 +7,8 @@ import numpy as np
 from PIL import Image
 from scipy.stats import entropy
 
-from active_learning.arrays import Floats
+from active_learning.arrays import Floats, numbered
 from active_learning.metrics import paired_mean
-from workbench.photos.grouping import numbered
 from workbench.photos.regions import LEAF, LESION, REGION_NAMES, Regions
 from workbench.studies.results import Attention, OnLesions, Spread
 

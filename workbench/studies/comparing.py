@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from active_learning import metrics
+from active_learning.arrays import numbered
 from active_learning.metrics import Estimate
 from active_learning.significance import corrected_t
 from exporters.runtime.preprocess import UNREADABLE, open_photo, upright
@@ -17,7 +18,6 @@ from workbench.backbones.spec import Encoder
 from workbench.errors import WorkbenchError
 from workbench.labels.answers import Labels
 from workbench.photos.catalogue import Photo, out_of_reach
-from workbench.photos.grouping import numbered
 from workbench.progress import say
 from workbench.project.folder import Project, write_whole
 from workbench.recipes.fitting import encoder_for, fit

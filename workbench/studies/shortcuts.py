@@ -9,13 +9,12 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
 from active_learning import metrics
-from active_learning.arrays import Bools, Floats, Ints
+from active_learning.arrays import Bools, Floats, Ints, numbered
 from active_learning.significance import association
 from exporters.runtime.leaf import colour_ratios
 from exporters.runtime.view import View
 from workbench.backbones.decoding import Pixels, decoded
 from workbench.photos.catalogue import Photo
-from workbench.photos.grouping import numbered
 from workbench.photos.regions import BACKGROUND, find_regions
 from workbench.project.folder import Project
 from workbench.studies.results import Background, Confounder

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from active_learning import metrics
-from active_learning.arrays import Bools
+from active_learning.arrays import Bools, numbered
 from active_learning.metrics import Estimate
 from active_learning.simulation import Curve, hold_out, replay
 from active_learning.strategies import Pool
@@ -16,7 +16,6 @@ from workbench.backbones.spec import working_encoder
 from workbench.errors import WorkbenchError
 from workbench.labels.answers import Labels
 from workbench.photos.catalogue import photos_by_id
-from workbench.photos.grouping import numbered
 from workbench.picking.batches import strategy_named
 from workbench.picking.pool import as_pool
 from workbench.progress import track

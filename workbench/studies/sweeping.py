@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from active_learning import metrics
+from active_learning.arrays import numbered
 from exporters.runtime.benchmark import timings
 from exporters.runtime.bundle import MANIFEST, Bundle
 from exporters.runtime.grading import BATCH
@@ -19,7 +20,6 @@ from workbench.delivery.exporting import export
 from workbench.errors import Busy, WorkbenchError, listed
 from workbench.labels.answers import Labels
 from workbench.labels.tables import read_table
-from workbench.photos.grouping import numbered
 from workbench.progress import say
 from workbench.project.folder import Project
 from workbench.project.settings import validated

@@ -6,12 +6,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from active_learning import metrics
-from active_learning.arrays import Bools, Floats, Ints
+from active_learning.arrays import Bools, Floats, Ints, numbered
 from active_learning.decision import decide
 from active_learning.metrics import Estimate
 from workbench.labels.answers import Labels
 from workbench.photos.catalogue import Photo, photos_by_id
-from workbench.photos.grouping import numbered
 from workbench.project.folder import Project
 from workbench.training.model import Model, load_model
 from workbench.training.versions import ASIDE, Version, version, versions

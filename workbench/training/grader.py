@@ -9,7 +9,7 @@ from torch.nn import functional
 from active_learning.arrays import Floats
 from active_learning.classifier import Classifier, Maths
 from workbench.backbones.decoding import Pixels
-from workbench.backbones.hardware import device, mixed_precision
+from workbench.backbones.hardware import CHUNK, device, in_chunks, mixed_precision
 from workbench.backbones.network import BackboneNetwork, load_branch
 from workbench.project.folder import Project
 from workbench.training.heat import contrasts
@@ -17,7 +17,6 @@ from workbench.training.model import LAYERS, Model
 
 HEAT_CELL = 16
 TORCH = Maths(lambda values: values.softmax(-1), torch.log)
-CHUNK = 4
 
 
 class Grader(nn.Module):
@@ -93,14 +92,15 @@ class Grader(nn.Module):
                 by_column[column], column = one, column + channels
         return torch.cat(features, 1), by_column
 
-    @torch.inference_mode()
     def outputs(self, pixels: Pixels) -> list[Floats]:
         """Probabilities, and then any heat maps."""
-        batch = torch.from_numpy(pixels).to(device()).float()
-        # A few photos at a time stay in a processor's cache.
-        parts = map(self, batch.split(CHUNK if batch.is_cpu else len(batch)))
-        columns = zip(*parts, strict=True) if self.usual_maps else [tuple(parts)]
-        return [torch.cat(column).cpu().numpy() for column in columns]
+
+        @torch.inference_mode()
+        def run(chunk: Pixels) -> list[Floats]:
+            found = self(torch.from_numpy(chunk).to(device()).float())
+            return [one.cpu().numpy() for one in (found if self.usual_maps else [found])]
+
+        return in_chunks(run, pixels)
 
     def probabilities(self, pixels: Pixels) -> Floats:
         return self.outputs(pixels)[0]

@@ -3,9 +3,9 @@
 import numpy as np
 
 from active_learning import metrics
+from active_learning.arrays import numbered
 from workbench.labels.answers import Labels
 from workbench.photos.catalogue import photos_by_id
-from workbench.photos.grouping import numbered
 from workbench.project.folder import Project
 from workbench.training.model import Model, costed, load_model
 from workbench.training.quick import SIDE_BY_SIDE
