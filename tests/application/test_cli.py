@@ -33,7 +33,10 @@ def test_each_command_has_an_example_and_is_in_the_reference(capsys, words, comm
     (row,) = re.findall(
         rf"^\| `{' '.join(words)}[ `].*", (ROOT / "docs" / "commands.md").read_text(), re.M
     )
-    options = {(p.secondary_opts or p.opts)[0] for p in command.params if p.opts[0].startswith("-")}
+    flags = [
+        p.secondary_opts if p.default is True else p.opts + p.secondary_opts for p in command.params
+    ]
+    options = {flag for names in flags for flag in names if flag.startswith("-")}
     assert set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", row)) == options
 
 

@@ -12,6 +12,7 @@ from tests.helpers import SMALL_BACKBONE, by_name, label, on_device, rows
 from workbench.backbones.trunk import Trunk
 from workbench.photos.catalogue import all_photos
 from workbench.recipes.recipe import READY, Network, Stage, read_recipe
+from workbench.reporting import severity
 from workbench.training.model import load_model
 from workbench.tuning import networks
 from workbench.tuning.learner import Learner
@@ -100,6 +101,8 @@ def test_each_recipe_learns_predicts_explains_and_exports(
         for b in load_model(project, v.id).encoder.branches
     }
     assert {path.name for path in project.folder.glob("models/backbone-*")} == stored
+
+    assert severity.figures(workbench.Project(project.folder, may_embed=False))[0].table is not None
 
     files = sorted(drawn.photos.iterdir())[:12]
     workbench.predict(project, files, tmp_path / "out.csv")

@@ -3,13 +3,13 @@
 import streamlit as st
 
 from workbench.backbones.decoding import view_of
-from workbench.dashboard.widgets import SAMPLE, gallery
+from workbench.dashboard.widgets import gallery
 from workbench.labels.answers import Labels
-from workbench.photos.catalogue import photo_sample, photos_by_id
 from workbench.project.folder import Project
 from workbench.reporting.model import NO_MODEL
 from workbench.training.heat import heat_maps
 from workbench.training.model import load_model
+from workbench.training.warming import page_photos
 
 SHOWN = 12
 SUREST, LEAST_SURE, MISTAKES = "Surest", "Least sure", "Mistakes"
@@ -31,15 +31,7 @@ def heat_page(project: Project) -> None:
     )
     kind = right.radio("Show", [SUREST, LEAST_SURE, MISTAKES], horizontal=True)
     labels = Labels(project)
-    photos = list(
-        {
-            p.id: p
-            for p in [
-                *photo_sample(project, SAMPLE),
-                *photos_by_id(project, sorted(labels.of)[:SAMPLE]),
-            ]
-        }.values()
-    )
+    photos = page_photos(project, labels)
     # An audit photo that still waits must not be seen beside the model's answer.
     photos = [photo for photo in photos if not photo.audit or photo.id in labels.of]
     shares = model.probabilities(project, photos) | model.unseen_probabilities(project, labels.of)

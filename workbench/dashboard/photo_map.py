@@ -8,12 +8,13 @@ from sklearn.decomposition import PCA
 import workbench
 from workbench.backbones.features import features_of
 from workbench.backbones.spec import stock_encoder
-from workbench.dashboard.widgets import READ_ONLY, SAMPLE, download, gallery, may_write
+from workbench.dashboard.widgets import READ_ONLY, download, gallery, may_write
 from workbench.labels.answers import Labels
 from workbench.photos.catalogue import count_photos, photo_sample, photos_by_id
 from workbench.project.folder import Project
 from workbench.reporting.figures import Figure, by_class
 from workbench.reporting.records import file_name, short_path
+from workbench.training.warming import PAGE_SAMPLE
 
 SIMILAR, SENT = 7, 10
 UNGRADED = "not graded"
@@ -28,7 +29,7 @@ def _positions(_project: Project, described: str, keys: tuple[str, ...]) -> dict
 
 
 def map_page(project: Project) -> None:
-    shown, labels, scale = photo_sample(project, SAMPLE), Labels(project).of, project.scale
+    shown, labels, scale = photo_sample(project, PAGE_SAMPLE), Labels(project).of, project.scale
     if len(shown) < 3:
         st.info("The map needs photos. Run `workbench add FOLDER`.")
         return

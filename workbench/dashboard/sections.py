@@ -3,13 +3,14 @@
 import streamlit as st
 
 import workbench
-from workbench.dashboard.widgets import READ_ONLY, SAMPLE, gallery, may_write, show
+from workbench.dashboard.widgets import READ_ONLY, gallery, may_write, show
 from workbench.labels.answers import Labels
 from workbench.photos.catalogue import photos_by_id
 from workbench.picking.queue import waiting
 from workbench.project.folder import Project
 from workbench.reporting import budget, model, records, severity, studies
 from workbench.training.versions import MAX_MISS_COST, miss_cost
+from workbench.training.warming import PAGE_SAMPLE
 
 NEXT_IN_QUEUE = 8
 
@@ -67,7 +68,7 @@ def raters_page(project: Project) -> None:
 
 
 def severity_page(project: Project) -> None:
-    show(severity.figures(project, SAMPLE))
+    show(severity.figures(project, PAGE_SAMPLE))
 
 
 def studies_page(project: Project) -> None:

@@ -15,8 +15,6 @@ from workbench.reporting.records import file_name
 
 THUMBNAIL_SIDE, PER_ROW = 400, 4
 WHOLE = View((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-SAMPLE = 2000
-"""Pages read no more photos than this, beside the labelled ones, so size does not slow them."""
 READ_ONLY = "This dashboard is open to other computers, so it changes nothing."
 
 

@@ -65,8 +65,10 @@ def add(
         notes = metadata.apply(project, details) if details else []
         if project.recall("regroup"):
             from workbench.photos.grouping import regroup
+            from workbench.training.warming import warm_cache
 
             regroup(project)
+            warm_cache(project)
         labelled = 0
         if labels_from_folders:
             imported = import_folder_labels(project, found.paths)

@@ -12,6 +12,7 @@ from workbench.training.inputs import training_inputs
 from workbench.training.material import material_of
 from workbench.training.model import save_model
 from workbench.training.versions import RECIPE, TRIAL, Version, version
+from workbench.training.warming import warm_cache
 from workbench.tuning.workspace import workspace_for
 
 
@@ -54,4 +55,5 @@ def train_recipe(
                 recipe=settings.model_dump_json(),
             )
             project.remember("model", number)
+    warm_cache(project)
     return version(project, number)

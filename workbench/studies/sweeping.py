@@ -1,7 +1,6 @@
 """`sweep`: accuracy against latency, over backbones and input sizes."""
 
 import hashlib
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -19,7 +18,6 @@ from exporters.targets import TARGETS
 from workbench.delivery.exporting import export
 from workbench.errors import Busy, WorkbenchError, listed
 from workbench.labels.answers import Labels
-from workbench.labels.tables import read_table
 from workbench.progress import say
 from workbench.project.folder import Project
 from workbench.project.settings import validated
@@ -27,6 +25,7 @@ from workbench.recipes.fitting import encoder_for, fit
 from workbench.recipes.recipe import Recipe, recipe_file
 from workbench.recipes.training import suited_recipe
 from workbench.reporting import studies
+from workbench.studies.latencies import read_latencies
 from workbench.studies.results import Sweep, Trial
 from workbench.studies.saved import latest, save
 from workbench.training.inputs import training_inputs
@@ -63,7 +62,7 @@ def sweep(
     alone("sweep")
     if target not in TARGETS:
         raise WorkbenchError(f"The target must be one of {', '.join(TARGETS)}; got {target!r}.")
-    measured = _read_latencies(Path(latencies)) if latencies else None
+    measured = read_latencies(Path(latencies)) if latencies else None
     if measured and not (backbones or sizes or recipe):
         if not (last := latest(project, Sweep)):
             raise WorkbenchError("There is no sweep for these latencies. Run `workbench sweep`.")
@@ -170,24 +169,4 @@ def _concluded(project: Project, found: Sweep, measured: dict[int, float] | None
     }
     found = save(project, replace(found, decisions=decisions))
     studies.sweep_plot(found).write(project.folder / "reports" / "sweep")
-    return found
-
-
-def _read_latencies(path: Path) -> dict[int, float]:
-    """A model's last row counts, since `benchmark.py` appends."""
-    found, problems = {}, []
-    for row in read_table(path, ["ms"], key="model"):
-        model = re.fullmatch(
-            r"(?:model[ -]?)?(\d{1,9})(?:[.,]0+)?", row.cells["model"], re.IGNORECASE
-        )
-        ms = re.fullmatch(r"(\d+(?:\.\d+|,\d\d?)?)\s*(?:ms)?", row.cells["ms"], re.IGNORECASE)
-        if model and ms and (value := float(ms[1].replace(",", "."))):
-            found[int(model[1])] = value
-        else:
-            problems.append(f"row {row.number}: {row.cells['model']!r}, {row.cells['ms']!r}")
-    if problems or not found:
-        raise WorkbenchError(
-            f"Rows of {path} must have a model's number, and milliseconds such as 12.5:"
-            + listed(problems)
-        )
     return found

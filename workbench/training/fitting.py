@@ -10,6 +10,7 @@ from workbench.training.model import adopted_network, save_model
 from workbench.training.promotion import judge
 from workbench.training.quick import fit_quick, with_network
 from workbench.training.versions import FINE_TUNED, QUICK, Version, version
+from workbench.training.warming import warm_cache
 
 
 def train(project: Project, quick_only: bool = False, unattended: bool = False) -> Version:
@@ -26,6 +27,7 @@ def train(project: Project, quick_only: bool = False, unattended: bool = False) 
         if same := project.db.execute(query, [inputs]).fetchone():
             if not unattended:
                 project.remember("model", same["id"])
+            warm_cache(project)
             return version(project, same["id"])
         quick = fit_quick(project, working_encoder(project), material_of(project, labels))
         model, kind = quick.model, QUICK
@@ -45,4 +47,5 @@ def train(project: Project, quick_only: bool = False, unattended: bool = False) 
             )
             if promote:
                 project.remember("model", number)
+        warm_cache(project)
         return version(project, number)

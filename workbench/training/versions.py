@@ -53,7 +53,10 @@ def version(project: Project, number: int | None = None) -> Version:
 
 def use_model(project: Project, number: int) -> Version:
     """Makes `predict` and `export` use a model; this is how to roll back."""
+    from workbench.training.warming import warm_cache
+
     project.remember("model", version(project, number).id)
+    warm_cache(project)
     return version(project)
 
 

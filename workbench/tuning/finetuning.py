@@ -8,6 +8,7 @@ from workbench.backbones.spec import NETWORK_BRANCH, Branch, input_size, working
 from workbench.errors import WorkbenchError
 from workbench.labels.answers import Labels
 from workbench.project.folder import Project
+from workbench.project.settings import validated
 from workbench.recipes.fitting import encoder_for
 from workbench.recipes.recipe import Network, Recipe, read_recipe
 from workbench.training.inputs import training_inputs
@@ -15,6 +16,7 @@ from workbench.training.material import material_of
 from workbench.training.model import Model, load_model, save_model
 from workbench.training.quick import fit_quick, with_macro_f1_rule, with_network
 from workbench.training.versions import FINE_TUNED, NETWORK, SMALL, Version, version
+from workbench.training.warming import warm_cache
 from workbench.tuning.ensembles import Ensemble
 from workbench.tuning.lessons import lesson_of
 from workbench.tuning.networks import Fold, Plan, Training
@@ -42,8 +44,10 @@ def finetune(
     this only stores them. Under torchrun, all processes but the first return None.
     """
     usual = read_recipe("finetune", laptop=False).network or Network()
-    settings = usual.model_copy(update={"folds": members, "taught": teach})
-    recipe = Recipe(backbones=[backbone] if backbone else [], size=size, network=settings)
+    values = {"network": usual.model_dump() | {"folds": members, "taught": teach}, "size": size}
+    recipe = validated(
+        Recipe, values | {"backbones": [backbone] if backbone else []}, "the options"
+    )
     encoder = encoder_for(project, recipe)
     with workspace_for(project, minutes or MINUTES) as space:
         labels = Labels(project)
@@ -65,6 +69,7 @@ def finetune(
                     project, blend.model, FINE_TUNED, inputs, labels.spent, verdict, forecast
                 )
                 project.remember("model", number)
+    warm_cache(project)
     return version(project, number)
 
 
@@ -105,4 +110,5 @@ def distil(
         with project.transaction():
             number = save_model(project, student, SMALL, f"{inputs} {SMALL}", labels.spent, verdict)
             project.remember("model", number)
+    warm_cache(project)
     return version(project, number)
