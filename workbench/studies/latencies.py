@@ -1,23 +1,23 @@
 """Reads the latencies that users measured on their device."""
 
+import math
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from workbench.errors import WorkbenchError, listed
-from workbench.labels.tables import read_table
+from workbench.labels.tables import BLANKS, read_table
+from workbench.project.scales import plain
 
 
 def read_latencies(path: Path) -> dict[int, float]:
-    """A model's last row counts, since `benchmark.py` appends."""
+    """A model's last row counts, since `benchmark.py` appends. A blank was not measured."""
     found, problems = {}, []
     for row in read_table(path, ["ms"], key="model"):
-        model = re.fullmatch(
-            r"(?:model[ -]?)?(\d{1,9})(?:[.,]0+)?", row.cells["model"], re.IGNORECASE
-        )
-        ms = re.fullmatch(r"(\d+(?:\.\d+|,\d\d?)?)\s*(?:ms)?", row.cells["ms"], re.IGNORECASE)
-        if model and ms and (value := float(ms[1].replace(",", "."))):
-            found[int(model[1])] = value
-        else:
+        model = re.fullmatch(r"(?:model[ -]?)?(\d{1,9})(?:[.,]0+)?", plain(row.cells["model"]))
+        if model and (ms := _milliseconds(plain(row.cells["ms"]))):
+            found[int(model[1])] = ms
+        elif plain(row.cells["ms"]) not in BLANKS:
             problems.append(f"row {row.number}: {row.cells['model']!r}, {row.cells['ms']!r}")
     if problems or not found:
         raise WorkbenchError(
@@ -25,3 +25,13 @@ def read_latencies(path: Path) -> dict[int, float]:
             + listed(problems)
         )
     return found
+
+
+def _milliseconds(text: str) -> float | None:
+    """The last point or comma is the decimal sign. 1,250 could be either, and is refused."""
+    text = text.removesuffix("ms").replace(" ", "")
+    if not re.fullmatch(r"\d+,\d{3}", text):
+        with suppress(ValueError):
+            value = float(re.sub(r"[.,](?=\d{3}[.,])", "", text).replace(",", "."))
+            return value if 0 < value < math.inf else None
+    return None
