@@ -16,7 +16,7 @@ demo: install
 	$(BIN)/workbench demo $(ARGS)
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 stress: install
 	KILLS=200 $(BIN)/pytest tests/application/test_kills.py $(ARGS)

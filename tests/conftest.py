@@ -15,10 +15,20 @@ from workbench.demo.leaves import draw_set
 from workbench.jobs.services import healthy
 from workbench.studio.access import stored
 
+SERVING = ("test_compose", "test_faults")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 for variable in ("LABEL_STUDIO_URL", "LABEL_STUDIO_API_KEY"):
     os.environ.pop(variable, None)  # Tests talk only to servers that they start.
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Servers take their usual ports, so one worker runs every test that starts one."""
+    for item in items:
+        if {"server", "browser"} & set(item.fixturenames) or item.path.stem in SERVING:
+            item.add_marker(pytest.mark.xdist_group("servers"))
 
 
 @pytest.fixture(scope="session")

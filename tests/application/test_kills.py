@@ -150,7 +150,8 @@ def test_a_killed_command_finishes_when_it_is_run_again(season, line):
             due -= process.exitcode < 0
             seconds *= 1 if process.exitcode < 0 else 0.9
             assert Labels(workbench.Project(project.folder)).log[: len(answers)] == answers
-        finish(season, project, words)
+        for _ in range(2 if rater else 1):  # The server may finish a dead process's import late.
+            finish(season, project, words)
         assert outcome(project, rater, line) == expected
         shutil.rmtree(project.folder)
 

@@ -52,7 +52,8 @@ def test_a_skewed_sample_leaves_it_calibrated():
 
 
 @pytest.mark.parametrize("width", [5, 60], ids=["more rows", "more columns"])
-def test_held_out_scores_equal_refitting_without_the_group(width):
+def test_held_out_scores_equal_refitting_without_the_group(width, monkeypatch):
+    monkeypatch.setattr(ridge, "CHUNK", 10)
     rng = np.random.default_rng(0)
     rows, targets = rng.normal(size=(30, width)), rng.normal(size=(30, 2))
     weights, groups = rng.uniform(0.5, 2, 30), rng.integers(0, 8, 30)

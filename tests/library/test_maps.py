@@ -7,6 +7,7 @@ from torch import nn
 
 from active_learning.maps import Activations, contested, grad_cam, mismatch
 from tests.helpers import SMALL_BACKBONE
+from workbench.backbones.hardware import in_chunks
 from workbench.backbones.network import BackboneNetwork
 from workbench.backbones.trunk import Trunk
 
@@ -37,3 +38,19 @@ def test_faint_noise_misleads_the_naive_score_but_not_the_weighted_one():
     evidence = np.stack([noise, split])
     assert mismatch(grad_cam(evidence)).argmax() == 0
     assert contested(evidence).argmax() == 1
+
+
+def test_sharing_photos_between_cores_changes_nothing():
+    network, before = (
+        BackboneNetwork(Trunk(SMALL_BACKBONE, (64, 64)), (64, 64)).eval(),
+        torch.get_num_threads(),
+    )
+    pixels = np.random.default_rng(0).integers(0, 255, (11, 64, 64, 3), dtype=np.uint8)
+    torch.set_num_threads(2)
+    try:
+        shared = in_chunks(network.embed, pixels)
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)
+    for found, expected in zip(shared, network.embed(pixels), strict=True):
+        assert np.allclose(found, expected, atol=0.05, rtol=0.05)

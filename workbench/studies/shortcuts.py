@@ -16,6 +16,7 @@ from exporters.runtime.view import View
 from workbench.backbones.decoding import Pixels, decoded
 from workbench.photos.catalogue import Photo
 from workbench.photos.regions import BACKGROUND, find_regions
+from workbench.progress import track
 from workbench.project.folder import Project
 from workbench.studies.results import Background, Confounder
 from workbench.training.grader import Grader
@@ -54,7 +55,7 @@ def background_check(
 
     empty = [_without_leaf(pixels, behind) for _, pixels, behind in usable]
     rng, pulls = np.random.default_rng(0), []
-    for row, (_, pixels, behind) in enumerate(usable):
+    for row, (_, pixels, behind) in track(enumerate(usable), "Swapping backgrounds", len(usable)):
         own = truth == truth[row]
         donors = [
             rng.choice(np.flatnonzero(~own)),

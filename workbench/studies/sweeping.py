@@ -36,7 +36,7 @@ from workbench.tuning.workspace import alone, workspace_for
 
 BACKBONES = [
     "tf_efficientnetv2_b0.in1k",
-    "legacy_xception.tf_in1k",
+    "xception41.tf_in1k",
     "mobilenetv3_large_100.ra_in1k",
 ]
 SIZES = [256, 480]
