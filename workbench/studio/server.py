@@ -38,9 +38,10 @@ def install() -> Path:
     with FileLock(f"{home}.lock"):
         if not (home / "installed").exists():
             say(f"Installing Label Studio {VERSION} in {home}. This happens once.")
+            wanted = f"label-studio=={VERSION}"
             for step in (
                 ["venv", "--clear", "--python", sys.executable, str(home)],
-                ["pip", "install", "--python", str(home), f"label-studio=={VERSION}"],
+                ["pip", "install", "--compile-bytecode", "--python", str(home), wanted],
             ):
                 done = subprocess.run([find_uv_bin(), *step], capture_output=True, text=True)
                 if done.returncode:
