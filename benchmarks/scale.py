@@ -11,7 +11,6 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 import workbench
-from active_learning.index import sketch
 from benchmarks.data import DATA, remembered
 from benchmarks.large import large_project
 from benchmarks.report import table
@@ -106,13 +105,10 @@ def recall(project: workbench.Project) -> float:
     """Of the 10 nearest photos by exact search of the same sketches."""
     lookup, embedder = searchable(project), Embedder(project, stock_encoder(project))
     queries = photo_sample(project, QUERIES)
-    asked = sketch((embedder.embedded(queries).features - lookup.centre) * lookup.scale)
+    asked = lookup.sketches(embedder.embedded(queries).features)
     photos = all_photos(project)
     likeness = np.hstack(
-        [
-            asked @ sketch((part.features - lookup.centre) * lookup.scale).T
-            for part in embedder.chunks(photos)
-        ]
+        [asked @ lookup.sketches(part.features).T for part in embedder.chunks(photos)]
     )
     rows = [int(np.flatnonzero(lookup.keys == photo.key.encode())[0]) for photo in queries]
     found = lookup.index.neighbours(np.array(rows), 10, thorough=True).near

@@ -20,6 +20,7 @@ PASSING = tuple(
 )
 """Errors that are no sign of damage."""
 AMONG = "key IN (SELECT value FROM json_each(?))"
+KNOWN = f"SELECT key FROM features WHERE {AMONG}"
 
 
 class BranchCache:
@@ -37,10 +38,10 @@ class BranchCache:
             CREATE TABLE IF NOT EXISTS maps (key TEXT PRIMARY KEY, crc INTEGER, value BLOB);"""
         )
 
-    def _select(self, what: str, keys: Sequence[str]) -> list[Any]:
+    def _select(self, query: str, keys: Sequence[str]) -> list[Any]:
         try:
             self._prepare()
-            return self._db.execute(f"SELECT {what} WHERE {AMONG}", [json.dumps(keys)]).fetchall()
+            return self._db.execute(query, [json.dumps(keys)]).fetchall()
         except sqlite3.DatabaseError as error:
             if getattr(error, "sqlite_errorname", "").startswith(PASSING):
                 raise
@@ -51,7 +52,7 @@ class BranchCache:
 
     def lacking(self, keys: Sequence[str]) -> set[str]:
         self._layout = self.read("features", [LAYOUT]).get(LAYOUT)
-        known = self._select("key FROM features", keys) if self._layout else []
+        known = self._select(KNOWN, keys) if self._layout else []
         return set(keys) - {key for (key,) in known}
 
     @property
@@ -61,10 +62,13 @@ class BranchCache:
 
     def read(self, table: Table, keys: Sequence[str]) -> dict[str, bytes]:
         """Half-precision values by key."""
-        rows = self._select(f"key, crc, CAST(value AS BLOB) FROM {table}", keys)
+        # By rowid, the file is read from front to back.
+        places = f"rowid IN (SELECT rowid FROM {table} WHERE {AMONG})"
+        query = f"SELECT key, crc, CAST(value AS BLOB) FROM {table} WHERE {places}"
+        rows = self._select(query, keys)
         found = {key: value for key, crc, value in rows if _checksum(key, value) == crc}
         absent = [key for key in keys if key not in found]
-        if self._select("key FROM features", absent):
+        if self._select(KNOWN, absent):
             with self._db:
                 self._db.execute(f"DELETE FROM features WHERE {AMONG}", [json.dumps(absent)])
         return found

@@ -42,6 +42,11 @@ class Lookup:
     def ids(self, rows: Ints) -> list[str]:
         return [key.decode().split(":")[0] for key in self.keys[rows]]
 
+    def sketches(self, features: Floats) -> Floats:
+        # A few rows at a time stay in the processor's cache.
+        few = np.array_split(features, len(features) // 128 + 1)
+        return np.concatenate([sketch((rows - self.centre) * self.scale) for rows in few])
+
 
 def searchable(project: Project) -> Lookup:
     (photos,) = project.db.execute("SELECT count(*) FROM photos").fetchone()
@@ -51,7 +56,8 @@ def searchable(project: Project) -> Lookup:
 
 def updated(project: Project, with_graph: bool) -> Lookup:
     with project.lock("index"):
-        query = "SELECT id || ':' || orientation FROM photos ORDER BY id"
+        # As they were added, which is how the cache lies on the disk.
+        query = "SELECT id || ':' || orientation FROM photos ORDER BY rowid"
         keys = np.array([key for (key,) in project.db.execute(query)], "S")
         embedder, lookup = Embedder(project, stock_encoder(project)), None
         if len(keys) > ALWAYS_AFRESH:
@@ -77,7 +83,7 @@ def _photos(project: Project, keys: NDArray[np.bytes_]) -> list[Photo]:
 
 
 def _started(project: Project, embedder: Embedder, keys: NDArray[np.bytes_]) -> Lookup:
-    photos = _photos(project, keys[:SAMPLE])  # Ids are hashes, so the first are a random sample.
+    photos = _photos(project, np.sort(keys)[:SAMPLE])  # Ids are hashes, so this is random.
     sample = embedder.embedded(photos)
     if not sample.photos:
         raise out_of_reach(photos)
@@ -97,7 +103,7 @@ def _extend(project: Project, embedder: Embedder, lookup: Lookup, keys: NDArray[
     for start in track(starts, "Indexing", len(starts), "part"):
         part = embedder.embedded(_photos(project, keys[start : start + CHUNK]))
         if part.photos:
-            lookup.index.add(sketch((part.features - lookup.centre) * lookup.scale))
+            lookup.index.add(lookup.sketches(part.features))
             added.append(np.array([photo.key for photo in part.photos], "S"))
     lookup.keys = np.concatenate(added)
 
