@@ -5,8 +5,10 @@ import json
 import pytest
 
 import workbench
-from tests.helpers import ROOT, rows
+from tests.helpers import ROOT, render, rows
 from workbench.labels.answers import Labels
+from workbench.studies.results import Comparison, Explanation, Sweep
+from workbench.studies.saved import latest
 
 FIXTURES = sorted((ROOT / "tests" / "stored").glob("*.zip"))
 
@@ -23,6 +25,15 @@ def test_it_opens_and_its_model_still_gives_the_same_answers(archive, tmp_path):
     found = [float(row["p_healthy"]) for row in rows(tmp_path / "out.csv")]
     assert found == pytest.approx(expected["p_healthy"], abs=0.02)
     assert len(workbench.pick(project, 2).photos) == 2
+
+
+def test_stored_studies_are_still_shown(tmp_path, monkeypatch):
+    project = workbench.restore(FIXTURES[1], tmp_path / "project")
+    page = render(project, monkeypatch, "Studies")
+    assert not page.exception
+    assert not page.error
+    assert [one.kind for one in workbench.versions(project)] == ["quick", "recipe", "trial"]
+    assert all(latest(project, kind) for kind in (Comparison, Sweep, Explanation))
 
 
 def test_backup_and_restore_overwrite_nothing(project, tmp_path):
