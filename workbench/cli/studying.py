@@ -8,7 +8,7 @@ from typer import Argument, Option
 import workbench
 from workbench.cli.modelling import Laptop, Minutes, ModelNumber, Out, Photos
 from workbench.cli.output import Report, project, reasons
-from workbench.wording import decimal, percent, points
+from workbench.wording import percent
 
 Method = Annotated[str, Argument(help="A model's number, a recipe's name or a recipe file.")]
 
@@ -78,19 +78,11 @@ def explain(
     from workbench.reporting import studies
 
     done = workbench.explain(project(), paths or [], label, masks, out, model, photos)
-    lines = [studies.attention(done).as_text()]
-    if lesions := done.on_lesions:
-        lines.append(
-            f"On the {lesions.photos} photos with lesions, {percent(lesions.share)} of the hot "
-            f"pixels lie on them. Chance gives {lesions.by_chance.value:.1%}, or "
-            f"{lesions.by_chance_on_the_leaf.value:.1%} within the leaf."
-        )
-    if swapped := done.background:
-        lines.append(
-            f"Backgrounds of {swapped.photos} photos: kappa {decimal(swapped.tells_grade)} from "
-            f"their colours, and {points(swapped.pull)} points of pull when swapped."
-        )
-    lines += [*done.notes, *(f"Warning: {warning}" for warning in done.warnings)]
+    lines = [
+        studies.attention(done).as_text(),
+        *done.notes,
+        *(f"Warning: {warning}" for warning in done.warnings),
+    ]
     return Report(
         done, [*lines, f"Pictures and photos.csv are in {done.folder}."], "workbench report"
     )

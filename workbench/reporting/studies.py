@@ -7,7 +7,7 @@ from workbench.project.folder import Project
 from workbench.reporting.figures import SHARE, Figure, with_interval
 from workbench.studies.results import Comparison, Contrast, Explanation, Spread, Sweep
 from workbench.studies.saved import latest
-from workbench.wording import percent, points
+from workbench.wording import decimal, percent, points
 
 
 def comparison(found: Comparison) -> list[Figure]:
@@ -105,6 +105,17 @@ def attention(found: Explanation) -> Figure:
         f"percent. Regions come from {'your masks' if found.from_masks else 'colour'}. Entropy "
         "is of those shares, in bits, and coverage is the hot pixels' share of the photo."
     )
+    if lesions := found.on_lesions:
+        caption += (
+            f" On the {lesions.photos} photos with lesions, {percent(lesions.share)} of the hot "
+            f"pixels lie on them. Chance gives {lesions.by_chance.value:.1%}, or "
+            f"{lesions.by_chance_on_the_leaf.value:.1%} within the leaf."
+        )
+    if swapped := found.background:
+        caption += (
+            f" Backgrounds of {swapped.photos} photos: kappa {decimal(swapped.tells_grade)} from "
+            f"their colours, and {points(swapped.pull)} points of pull when swapped."
+        )
     return Figure("Where the model looks", caption, table)
 
 
