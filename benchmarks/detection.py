@@ -17,7 +17,7 @@ from active_learning.metrics import macro_f1, paired_mean
 from active_learning.simulation import Curve
 from benchmarks.data import DATA, Task, give_labels, pool_project, remembered, table, task
 from benchmarks.finetuning import test_predictions
-from benchmarks.report import over_seeds, share
+from benchmarks.report import share
 from benchmarks.report import table as print_table
 from exporters.runtime.detection import Detector
 from workbench.backbones.spec import NETWORK_BRANCH, Branch, Encoder, prepared, project_finder
@@ -93,8 +93,9 @@ def detector_run(seed: int) -> dict[str, Any]:
 def detector() -> None:
     runs = [remembered(f"detector {seed}", partial(detector_run, seed)) for seed in range(SEEDS)]
     names = {"whole": "Grades right, from whole photos", "crops": "From the detector's crops"}
-    rows = [[names.get(key, key), share(over_seeds(run[key] for run in runs))] for key in runs[0]]
-    print_table("The detector on lesions", ["Figure", "Value"], rows[2:] + rows[:2])
+    rows = [[names.get(key, key), *(f"{100 * run[key]:.1f}" for run in runs)] for key in runs[0]]
+    header = ["Figure", *(f"Seed {seed}" for seed in range(SEEDS))]
+    print_table("The detector on lesions", header, rows[2:] + rows[:2])
 
 
 def damage() -> None:
