@@ -4,7 +4,7 @@ from active_learning.metrics import macro_f1
 from benchmarks.data import task
 from benchmarks.report import table
 from benchmarks.runs import VARIANTS, rescored, runs
-from workbench.wording import points
+from workbench.support.formatting import points
 
 SEEDS, BUDGET = 6, 200
 SETS = ["coffee", "tea", "coffee-stress"]

@@ -11,7 +11,7 @@ from active_learning.metrics import Estimate
 from benchmarks.data import Task, give_labels, pool_project, remembered, task
 from benchmarks.detection import MASKS, files_of
 from benchmarks.report import share, table
-from workbench.wording import decimal, points
+from workbench.support.formatting import decimal, points
 
 SETS = ["tea", "coffee", "coffee-stress", "strawberry"]
 BUDGETS = {"100": 100, "all": None}

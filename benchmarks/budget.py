@@ -9,7 +9,7 @@ from benchmarks.data import HERE, TASKS, task
 from benchmarks.peers import PEERS
 from benchmarks.report import over_seeds, share, table
 from benchmarks.runs import BATCH, runs
-from workbench.wording import points
+from workbench.support.formatting import points
 
 SEEDS = 10
 HEADLINE = ["coffee", "tea"]

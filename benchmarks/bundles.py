@@ -16,9 +16,9 @@ from benchmarks.report import table as print_table
 from benchmarks.speed import phone_sized
 from exporters.runtime import onnx_backend
 from exporters.runtime.bundle import Bundle
-from workbench.training.grader import Grader
-from workbench.training.model import load_model
-from workbench.training.versions import bundle_name
+from workbench.models.grader import Grader
+from workbench.models.model import load_model
+from workbench.store.versions import bundle_name
 
 TIMED_PHOTOS, DISTIL_MINUTES = 48, 4
 

@@ -18,12 +18,12 @@ from active_learning.head import HeadOptions
 from active_learning.simulation import hold_out
 from active_learning.strategies import Pool
 from exporters.runtime.grading import write_csv
-from workbench.backbones.features import Embedded, features_of
-from workbench.backbones.spec import Encoder, stock_encoder
-from workbench.demo.coffee import CLASSES as SEVERITY
-from workbench.photos.catalogue import Photo, all_photos
-from workbench.project.folder import write_whole
-from workbench.studies.simulating import unlabelled_pool
+from workbench.analysis.simulating import unlabelled_pool
+from workbench.commands.demo.coffee import CLASSES as SEVERITY
+from workbench.features.embedding import Embedded, features_of
+from workbench.features.spec import Encoder, stock_encoder
+from workbench.store.photos import Photo, all_photos
+from workbench.support.files import write_whole
 
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("WORKBENCH_DATA", HERE.parent.parent / "shared" / "data"))

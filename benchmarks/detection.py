@@ -20,11 +20,11 @@ from benchmarks.finetuning import test_predictions
 from benchmarks.report import share
 from benchmarks.report import table as print_table
 from exporters.runtime.detection import Detector
-from workbench.backbones.spec import NETWORK_BRANCH, Branch, Encoder, prepared, project_finder
-from workbench.detection.finding import boxes_in
-from workbench.detection.scoring import Matches
-from workbench.photos.regions import LESION, damaged_share
-from workbench.wording import points
+from workbench.features.spec import NETWORK_BRANCH, Branch, Encoder, prepared, project_finder
+from workbench.models.detecting import boxes_in
+from workbench.support.formatting import points
+from workbench.support.regions import LESION, damaged_share
+from workbench.training.detector.scoring import Matches
 
 SEEDS = 3
 MINUTES = float(os.environ.get("DETECTOR_MINUTES", 4))

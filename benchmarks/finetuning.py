@@ -12,8 +12,8 @@ from active_learning.metrics import accuracy, macro_f1
 from active_learning.simulation import Curve
 from benchmarks.data import Task, give_labels, pool_project, remembered, task
 from benchmarks.report import share, table
-from workbench.training.model import load_model
-from workbench.wording import points
+from workbench.models.model import load_model
+from workbench.support.formatting import points
 
 SEEDS = 3
 MINUTES = float(os.environ.get("FINETUNE_MINUTES", 7))

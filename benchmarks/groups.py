@@ -5,7 +5,7 @@ import shutil
 import workbench
 from benchmarks.data import DATA, WORK, feature_project, table
 from benchmarks.report import table as print_table
-from workbench.photos.catalogue import all_photos
+from workbench.store.photos import all_photos
 
 SEEDS = 5
 

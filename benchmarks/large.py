@@ -9,10 +9,10 @@ import numpy as np
 
 import workbench
 from benchmarks.data import WORK, task
-from workbench.backbones.features import Computed, Embedder
-from workbench.backbones.spec import stock_encoder
-from workbench.labels.answers import IMPORT, Answer, record
-from workbench.project.folder import now
+from workbench.features.embedding import Computed, Embedder
+from workbench.features.spec import stock_encoder
+from workbench.store.answers import IMPORT, Answer, record
+from workbench.support.files import now
 
 LABELS, CHUNK, SITES = 300, 5000, 12
 

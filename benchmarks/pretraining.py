@@ -13,10 +13,10 @@ from benchmarks.data import Task, give_labels, pool_project, remembered, task
 from benchmarks.finetuning import curve_of, test_predictions
 from benchmarks.report import table
 from swav import Recipe
-from workbench.backbones.features import features_of
-from workbench.backbones.spec import Branch, stock_encoder
-from workbench.training.versions import NETWORK
-from workbench.wording import points
+from workbench.features.embedding import features_of
+from workbench.features.spec import Branch, stock_encoder
+from workbench.store.versions import NETWORK
+from workbench.support.formatting import points
 
 SEEDS, DRAWS, LABELS = 3, 10, 100
 EPOCHS = 8

@@ -13,8 +13,8 @@ from active_learning.metrics import accuracy, macro_f1
 from benchmarks.data import give_labels, pool_project, remembered, task
 from benchmarks.finetuning import curve_of, test_predictions
 from benchmarks.report import share, table
-from workbench.training.versions import TRIAL
-from workbench.wording import points
+from workbench.store.versions import TRIAL
+from workbench.support.formatting import points
 
 SEEDS = int(os.environ.get("RECIPE_SEEDS", 3))
 MINUTES = float(os.environ.get("RECIPE_MINUTES", 2))

@@ -14,12 +14,12 @@ import workbench
 from benchmarks.data import DATA, remembered
 from benchmarks.large import large_project
 from benchmarks.report import table
-from workbench.backbones.features import Embedder
-from workbench.backbones.spec import stock_encoder
+from workbench.commands.dashboard_server import dashboard_server
 from workbench.dashboard.app import PAGES
-from workbench.dashboard.server import dashboard_server
-from workbench.photos.catalogue import all_photos, photo_sample
-from workbench.photos.lookup import searchable
+from workbench.features.embedding import Embedder
+from workbench.features.lookup import searchable
+from workbench.features.spec import stock_encoder
+from workbench.store.photos import all_photos, photo_sample
 
 SIZES, PAGE_SIZES, MILLIONS = (200, 5000, 50_000), (500, 50_000), (100_000, 1_000_000)
 QUERIES = 100

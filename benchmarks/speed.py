@@ -25,18 +25,18 @@ from benchmarks import plain
 from benchmarks.data import WORK, give_labels, pool_project, remembered, task
 from benchmarks.peers import class_tokens
 from benchmarks.report import table
-from workbench.backbones.decoding import decoded, view_of
-from workbench.backbones.network import BackboneNetwork, load_trunk
-from workbench.backbones.spec import NETWORK_BRANCH, stock_encoder
-from workbench.photos.catalogue import all_photos
-from workbench.project.settings import Backbone, Features
-from workbench.recipes.recipe import Network, Stage
-from workbench.training.grader import Grader
-from workbench.training.heat import heat_maps
+from workbench.features.decoding import decoded, view_of
+from workbench.features.network import BackboneNetwork, load_trunk
+from workbench.features.spec import NETWORK_BRANCH, stock_encoder
+from workbench.models.grader import Grader
+from workbench.models.heat import heat_maps
+from workbench.models.model import load_model
+from workbench.store.photos import all_photos
+from workbench.store.settings import Backbone, Features
+from workbench.training.learner import Learner
+from workbench.training.lessons import lesson_of
 from workbench.training.material import Material
-from workbench.training.model import load_model
-from workbench.tuning.learner import Learner
-from workbench.tuning.lessons import lesson_of
+from workbench.training.recipe import Network, Stage
 
 LABELS, BATCH, POOL = 300, 50, 20_000
 PHOTOS = {"jpg": 320, "heic": 16}

@@ -11,9 +11,9 @@ from playwright.sync_api import sync_playwright
 
 import workbench
 from tests.helpers import COMMAND, needs, small_project
-from workbench.demo.leaves import draw_set
-from workbench.jobs.services import healthy
-from workbench.studio.access import stored
+from workbench.commands.demo.leaves import draw_set
+from workbench.store.access import stored
+from workbench.support.processes import healthy
 
 SERVING = ("test_compose", "test_faults")
 

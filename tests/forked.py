@@ -11,9 +11,9 @@ from workbench.cli import main
 
 for name in workbench.__all__:
     getattr(workbench, name)
-import workbench.detection.training  # noqa: E402
-import workbench.photos.grouping  # noqa: E402
-import workbench.photos.registering  # noqa: E402
+import workbench.features.grouping  # noqa: E402
+import workbench.features.registering  # noqa: E402
+import workbench.training.detector.training  # noqa: E402
 
 
 def command(folder, words, largest_file=None, errors=os.devnull):

@@ -17,8 +17,8 @@ from active_learning.head import HeadOptions
 from active_learning.maps import Activations
 from active_learning.space import Space
 from active_learning.strategies import Pool
-from workbench.demo.leaves import CLASSES
-from workbench.photos.catalogue import all_photos
+from workbench.commands.demo.leaves import CLASSES
+from workbench.store.photos import all_photos
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("WORKBENCH_DATA", ROOT.parent / "shared" / "data"))

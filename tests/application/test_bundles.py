@@ -20,8 +20,8 @@ from exporters.runtime.bundle import Bundle, Refused, checksum
 from exporters.runtime.view import View
 from tests.fake_tensorrt import FakeCuda, fake_tensorrt
 from tests.helpers import ROOT, on_device, rows
-from workbench.backbones.network import BackboneNetwork
-from workbench.backbones.trunk import Trunk
+from workbench.features.network import BackboneNetwork
+from workbench.features.trunk import Trunk
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import typer
 import workbench
 from tests.helpers import ROOT
 from workbench.cli import app, main
-from workbench.project.scales import READY_SCALES
+from workbench.store.scales import READY_SCALES
 
 
 def commands(group=None, prefix=()):

@@ -15,8 +15,8 @@ import yaml
 
 import workbench
 from tests.helpers import ROOT, Rater, eventually, needs
-from workbench.jobs.services import child, free_port
-from workbench.studio.server import install
+from workbench.label_studio.server import install
+from workbench.support.processes import child, free_port
 
 VARIABLES = {
     "PHOTOS": "/tmp",

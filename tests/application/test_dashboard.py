@@ -5,10 +5,10 @@ import pytest
 
 import workbench
 from tests.helpers import configure, grade_a_batch, render, rows, small_project
-from workbench.dashboard import server
+from workbench.commands import dashboard_server as server
 from workbench.dashboard.app import PAGES
-from workbench.reporting import severity
-from workbench.training.versions import miss_cost
+from workbench.reports import severity
+from workbench.store.versions import miss_cost
 
 MARKUP = "<img src=x onerror=alert(1)>**b**"
 

@@ -15,10 +15,10 @@ from exporters.runtime import corrections
 from exporters.runtime.detection import Detector
 from exporters.runtime.view import View
 from tests.helpers import by_name, configure, on_device, real, rows, small_project
-from workbench.demo.leaves import draw_leaf
-from workbench.detection.boxes import read_boxes
-from workbench.detection.scoring import Matches
-from workbench.photos.regions import damaged_share
+from workbench.commands.demo.leaves import draw_leaf
+from workbench.importers.boxes import read_boxes
+from workbench.support.regions import damaged_share
+from workbench.training.detector.scoring import Matches
 
 
 def test_clahe_agrees_with_opencv(drawn):
@@ -150,8 +150,8 @@ def test_each_yolo_layout_is_read_and_overlaps_are_dropped(layout):
 
 
 def test_find_then_grade_from_boxes_to_a_bundle(tmp_path, monkeypatch):
-    monkeypatch.setattr("workbench.detection.training.LEAST_PHOTOS_SEEN", 640)
-    monkeypatch.setattr("workbench.detection.training.EPOCHS", 1)
+    monkeypatch.setattr("workbench.training.detector.training.LEAST_PHOTOS_SEEN", 640)
+    monkeypatch.setattr("workbench.training.detector.training.EPOCHS", 1)
     rng, truth = np.random.default_rng(0), {}
     for number in range(90):
         name, image = ["healthy", "red", "blue"][number % 3], draw_leaf(0, rng)

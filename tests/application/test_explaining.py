@@ -6,7 +6,7 @@ from PIL import Image
 
 import workbench
 from tests.helpers import real, rows, small_project
-from workbench.studies import attention
+from workbench.analysis import attention
 
 
 def test_statistics_of_a_known_map():

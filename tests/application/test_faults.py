@@ -29,12 +29,12 @@ from PIL import Image
 
 import workbench
 from tests.helpers import COMMAND, Rater, configure, grade_a_batch, render
-from workbench.demo.leaves import CLASSES, draw_leaf
-from workbench.labels.answers import Labels
-from workbench.photos.catalogue import all_photos
-from workbench.studio import client
-from workbench.studio.server import managed_server
-from workbench.training.evaluation import scored_photos
+from workbench.analysis.evaluation import scored_photos
+from workbench.commands.demo.leaves import CLASSES, draw_leaf
+from workbench.label_studio import client
+from workbench.label_studio.server import managed_server
+from workbench.store.answers import Labels
+from workbench.store.photos import all_photos
 
 
 def test_any_order_of_adds_picks_answers_edits_deletions_and_syncs(

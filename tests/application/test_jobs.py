@@ -9,14 +9,14 @@ from PIL import Image
 
 import workbench
 from tests.helpers import COMMAND, by_name, configure, eventually, grade_a_batch, label
-from workbench.demo.leaves import draw_leaf, draw_set
-from workbench.jobs import passes
-from workbench.jobs.budget import allowance
-from workbench.jobs.scheduler import cron_trigger
-from workbench.labels.answers import Answer, Labels, record
-from workbench.project.folder import now
-from workbench.studio.access import Access, store
-from workbench.tuning import networks
+from workbench.commands import passes
+from workbench.commands.demo.leaves import draw_leaf, draw_set
+from workbench.commands.scheduler import cron_trigger
+from workbench.selection.budget import allowance
+from workbench.store.access import Access, store
+from workbench.store.answers import Answer, Labels, record
+from workbench.support.files import now
+from workbench.training import networks
 
 
 def test_passes_train_export_refill_idle_and_roll_back(project, drawn):
@@ -132,7 +132,7 @@ def test_cron_weekdays_count_as_in_cron(days, weekday):
 def test_services_end_when_their_parent_is_killed(tmp_path):
     script = """
 import os, sys, time
-from workbench.jobs.services import child
+from workbench.support.processes import child
 with child(["sh", "-c", "trap 'touch ended' TERM; touch began; sleep 60 & wait"]):
     while not os.path.exists("began"):
         time.sleep(0.05)

@@ -19,10 +19,10 @@ import workbench
 from exporters.runtime.bundle import Bundle
 from tests import forked
 from tests.helpers import SMALL_BACKBONE, Rater, configure, grade_a_batch, rows
-from workbench.demo.leaves import draw_set
-from workbench.labels.answers import Labels
-from workbench.photos.catalogue import all_photos
-from workbench.training.model import load_model
+from workbench.commands.demo.leaves import draw_set
+from workbench.models.model import load_model
+from workbench.store.answers import Labels
+from workbench.store.photos import all_photos
 
 KILLS = int(os.environ.get("KILLS", 0))
 BRIEFLY = f"--minutes 0.02 --backbone {SMALL_BACKBONE}"

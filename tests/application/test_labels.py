@@ -10,9 +10,9 @@ import workbench
 from exporters.runtime.grading import write_csv
 from tests.helpers import by_name, configure, label, rows
 from workbench import WorkbenchError
-from workbench.labels.answers import Labels
-from workbench.labels.tables import read_table
-from workbench.photos import metadata
+from workbench.importers import metadata
+from workbench.importers.tables import read_table
+from workbench.store.answers import Labels
 
 CLEAN = "file,label\nleaf-0001.jpg,mild\nleaf-0002.jpg,severe\n"
 AS_SAVED = {

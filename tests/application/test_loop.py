@@ -8,11 +8,11 @@ import pytest
 import workbench
 from exporters.runtime.bundle import Bundle
 from tests.helpers import by_name, configure, grade_a_batch, label, rows, small_project
-from workbench.demo.leaves import draw_set
-from workbench.labels.answers import Labels
-from workbench.photos.catalogue import all_photos
-from workbench.picking.batches import AUDIT_REASON
-from workbench.training.model import load_model
+from workbench.commands.demo.leaves import draw_set
+from workbench.models.model import load_model
+from workbench.selection.batches import AUDIT_REASON
+from workbench.store.answers import Labels
+from workbench.store.photos import all_photos
 from workbench.training.promotion import judge
 
 

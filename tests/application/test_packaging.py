@@ -11,7 +11,7 @@ from uv import find_uv_bin
 
 from tests.helpers import ROOT, rows
 from workbench import WorkbenchError
-from workbench.demo import coffee
+from workbench.commands.demo import coffee
 
 INSTALLED = """
 import ssl, sys, swav, workbench

@@ -11,14 +11,15 @@ import workbench
 from exporters.runtime import preprocess
 from exporters.runtime.view import View
 from tests.helpers import TWO_PROCESSES, by_name, label, real, rows, small_project
-from workbench.backbones.features import features_of
-from workbench.backbones.spec import stock_encoder
-from workbench.labels.answers import Labels
-from workbench.photos import inspection, lookup, registering
-from workbench.photos.catalogue import all_photos, photo_sample
-from workbench.training.heat import heat_maps
+from workbench.features import lookup, registering
+from workbench.features.embedding import features_of
+from workbench.features.spec import stock_encoder
+from workbench.importers import inspection
+from workbench.models.heat import heat_maps
+from workbench.models.model import load_model
+from workbench.store.answers import Labels
+from workbench.store.photos import all_photos, photo_sample
 from workbench.training.material import material_of
-from workbench.training.model import load_model
 
 
 @pytest.fixture
@@ -155,7 +156,7 @@ def test_a_200_megapixel_photo_goes_in_and_a_larger_one_is_refused_in_little_mem
     script = f"""
 import pathlib
 from exporters.runtime.view import View
-from workbench.photos.inspection import inspect
+from workbench.importers.inspection import inspect
 folder, view = pathlib.Path({str(tmp_path / "big")!r}), View((96, 64))
 assert inspect(folder / "phone.jpg", view).pixels.mean() == 90
 try:

@@ -11,9 +11,9 @@ from sklearn.metrics import cohen_kappa_score
 
 import workbench
 from tests.helpers import Rater, by_name, configure, grade_by_hotkey, label, log_in
-from workbench.labels.answers import Answer, Labels, record
-from workbench.photos.catalogue import all_photos
-from workbench.project.folder import now
+from workbench.store.answers import Answer, Labels, record
+from workbench.store.photos import all_photos
+from workbench.support.files import now
 
 
 def test_two_raters_differ_and_a_third_settles_it(project, server, browser, drawn):

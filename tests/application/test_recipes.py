@@ -9,14 +9,14 @@ import workbench
 from exporters.runtime import onnx_backend
 from exporters.runtime.bundle import Bundle
 from tests.helpers import SMALL_BACKBONE, by_name, label, on_device, rows
-from workbench.backbones.trunk import Trunk
-from workbench.photos.catalogue import all_photos
-from workbench.recipes.recipe import READY, Network, Stage, read_recipe
-from workbench.reporting import severity
-from workbench.training.model import load_model
-from workbench.tuning import networks
-from workbench.tuning.learner import Learner
-from workbench.tuning.lessons import Lesson
+from workbench.features.trunk import Trunk
+from workbench.models.model import load_model
+from workbench.reports import severity
+from workbench.store.photos import all_photos
+from workbench.training import networks
+from workbench.training.learner import Learner
+from workbench.training.lessons import Lesson
+from workbench.training.recipe import READY, Network, Stage, read_recipe
 
 FEW_STEPS = [{"layers": 0, "epochs": 1, "rate": 3e-3}, {"layers": 40, "epochs": 4, "rate": 1e-3}]
 TINY = {
@@ -147,7 +147,7 @@ def test_a_slip_in_a_recipe_is_named(trained, tmp_path, text, message):
 
 
 def test_compare_tells_a_worse_method_and_resumes(trained, tmp_path, monkeypatch):
-    monkeypatch.setattr("workbench.studies.comparing.STRESSED_PER_FOLD", 6)
+    monkeypatch.setattr("workbench.analysis.comparing.STRESSED_PER_FOLD", 6)
     (tmp_path / "blurry.toml").write_text(f'backbones = ["{SMALL_BACKBONE}"]\nsize = 32')
     found = workbench.compare(trained, 1, tmp_path / "blurry.toml")
     accuracy = found.figures[0]
@@ -155,10 +155,10 @@ def test_compare_tells_a_worse_method_and_resumes(trained, tmp_path, monkeypatch
     assert (accuracy.difference.low > 0, accuracy.p < 0.05) == (True, True)
     assert len({one.second for one in found.stress}) > 1
     assert len(workbench.versions(trained)) == 1
-    monkeypatch.delattr("workbench.studies.comparing.fit")
+    monkeypatch.delattr("workbench.analysis.comparing.fit")
     assert workbench.compare(trained, 1, tmp_path / "blurry.toml") == found
     monkeypatch.undo()
-    monkeypatch.setattr("workbench.studies.comparing.STRESSED_PER_FOLD", 6)
+    monkeypatch.setattr("workbench.analysis.comparing.STRESSED_PER_FOLD", 6)
     assert workbench.compare(trained, 1, "default").figures[0].p == 1
 
 
@@ -169,7 +169,7 @@ def test_sweep_resumes_and_takes_a_devices_latencies(trained, tmp_path, monkeypa
     assert found.decisions["Most accurate"] == large.model
     assert workbench.status(trained).model.id == 1
     assert len(workbench.budget_curve(trained)) == 1
-    monkeypatch.delattr("workbench.studies.sweeping.fit")
+    monkeypatch.delattr("workbench.analysis.sweeping.fit")
     assert workbench.sweep(trained, [SMALL_BACKBONE], [96, 32]).trials == found.trials
 
     device = shutil.copytree(

@@ -6,9 +6,9 @@ import pytest
 
 import workbench
 from tests.helpers import ROOT, render, rows
-from workbench.labels.answers import Labels
-from workbench.studies.results import Comparison, Explanation, Sweep
-from workbench.studies.saved import latest
+from workbench.analysis.results import Comparison, Explanation, Sweep
+from workbench.analysis.saved import latest
+from workbench.store.answers import Labels
 
 FIXTURES = sorted((ROOT / "tests" / "stored").glob("*.zip"))
 

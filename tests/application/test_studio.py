@@ -26,8 +26,8 @@ from tests.helpers import (
     rows,
     small_project,
 )
-from workbench.labels.answers import Labels
-from workbench.studio.client import Queue
+from workbench.label_studio.client import Queue
+from workbench.store.answers import Labels
 
 
 def connect(project, server, count):

@@ -17,19 +17,19 @@ from tests.helpers import (
     label,
     small_project,
 )
-from workbench.backbones.decoding import decoded, view_of
-from workbench.backbones.network import BackboneNetwork
-from workbench.backbones.spec import NETWORK_BRANCH, Branch, stock_encoder, working_encoder
-from workbench.backbones.trunk import Trunk
-from workbench.demo.leaves import draw_set
-from workbench.photos.catalogue import all_photos
-from workbench.recipes.recipe import Network
+from workbench.commands.demo.leaves import draw_set
+from workbench.features.decoding import decoded, view_of
+from workbench.features.network import BackboneNetwork
+from workbench.features.spec import NETWORK_BRANCH, Branch, stock_encoder, working_encoder
+from workbench.features.trunk import Trunk
+from workbench.models.grader import Grader
+from workbench.models.model import load_model
+from workbench.store.photos import all_photos
+from workbench.training import finetuning, workspace
 from workbench.training.candidates import add_candidate
-from workbench.training.grader import Grader
-from workbench.training.model import load_model
-from workbench.tuning import finetuning, workspace
-from workbench.tuning.learner import Learner
-from workbench.tuning.lessons import Lesson
+from workbench.training.learner import Learner
+from workbench.training.lessons import Lesson
+from workbench.training.recipe import Network
 
 SECONDS = 1 / 60
 

@@ -10,7 +10,7 @@ from scipy import stats
 from active_learning.classifier import Classifier, gated, vote
 from active_learning.decision import decide, threshold_rule
 from active_learning.significance import association, corrected_t
-from workbench.training.grader import TORCH
+from workbench.models.grader import TORCH
 
 RARE = np.array([1, 3])
 

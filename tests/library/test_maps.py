@@ -7,9 +7,9 @@ from torch import nn
 
 from active_learning.maps import Activations, contested, grad_cam, mismatch
 from tests.helpers import SMALL_BACKBONE
-from workbench.backbones.hardware import in_chunks
-from workbench.backbones.network import BackboneNetwork
-from workbench.backbones.trunk import Trunk
+from workbench.features.hardware import in_chunks
+from workbench.features.network import BackboneNetwork
+from workbench.features.trunk import Trunk
 
 
 @pytest.mark.parametrize("name", [SMALL_BACKBONE, "vit_small_patch14_dinov2.lvd142m"])

@@ -11,9 +11,9 @@ from torch import nn
 import swav
 from swav import loop, views
 from tests.helpers import TWO_PROCESSES
-from workbench.backbones.trunk import Trunk
-from workbench.tuning.lessons import _augmented
-from workbench.tuning.pretraining import Pooled
+from workbench.features.trunk import Trunk
+from workbench.training.lessons import _augmented
+from workbench.training.pretraining import Pooled
 
 TINY = swav.Recipe(
     tile=32, large_crop=32, small_crop=16, prototypes=8, batch=16, queue=32, epochs=40

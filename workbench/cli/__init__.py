@@ -11,7 +11,7 @@ import typer
 
 from workbench.cli import labelling, modelling, operating, starting, studying
 from workbench.cli.output import emit, options, register
-from workbench.errors import Busy, WorkbenchError
+from workbench.support.errors import Busy, WorkbenchError
 
 FAILED, BUSY = 1, 4
 

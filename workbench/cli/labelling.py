@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import workbench
 from workbench.cli.output import Report, project
-from workbench.wording import decimal, percent, points
+from workbench.support.formatting import decimal, percent, points
 
 STRATEGIES = "default, default+maps, random, margin, entropy, disagreement or coverage."
 Url = Annotated[str | None, Option(envvar="LABEL_STUDIO_URL", help="Your own Label Studio.")]

@@ -8,8 +8,9 @@ from typer import Argument, Option
 
 import workbench
 from workbench.cli.output import Report, project, reasons
-from workbench.errors import WorkbenchError
-from workbench.wording import named_figures, outlook, percent
+from workbench.reports.wording import outlook
+from workbench.support.errors import WorkbenchError
+from workbench.support.formatting import percent
 
 Minutes = Annotated[float | None, Option(min=0.01, help="Time budget.")]
 Backbone = Annotated[str | None, Option(help="Any timm model name.")]
@@ -122,7 +123,7 @@ def recipes(
     found = workbench.list_recipes()
     lines = [f"{key:16} {about}" for key, about in found.items()]
     if name:
-        from workbench.recipes.recipe import recipe_file
+        from workbench.training.recipe import recipe_file
 
         lines = [recipe_file(name).read_text("utf-8")]
     return Report({"recipes": found}, lines, f"workbench train --recipe {name or 'NAME'}")
@@ -130,6 +131,7 @@ def recipes(
 
 def models(
     use: Annotated[int | None, Option(help="Put this model into use: a rollback.")] = None,
+    pin: Annotated[bool, Option("--pin", help="Unattended passes then keep that model.")] = False,
     miss_cost: Annotated[
         float | None, Option(help="Errors that a missed infestation is worth.")
     ] = None,
@@ -138,13 +140,16 @@ def models(
 
     Example: workbench models --use 3
     """
+    if pin and use is None:
+        raise WorkbenchError("Name the model to pin, as in `models --use 3 --pin`.")
     if use is not None:
-        workbench.use_model(project(), use)
+        workbench.use_model(project(), use, pin)
     if miss_cost is not None:
         workbench.set_miss_cost(project(), miss_cost)
     found = workbench.versions(project())
     lines = [
         f"{'*' if v.current else ' '}{v.id:4}  {v.at[:16]}  {v.kind:10} {v.labels:5} labels  "
+        + ("Pinned. " if v.pinned else "")
         + v.verdict
         for v in found
     ]
@@ -158,6 +163,8 @@ def evaluate(model: ModelNumber = None) -> Report:
 
     Example: workbench evaluate
     """
+    from workbench.analysis.evaluation import named_figures
+
     opened = project()
     done = workbench.evaluate(opened, model)
     figures = named_figures(done, opened.scale)

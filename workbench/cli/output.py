@@ -15,7 +15,7 @@ from typing import Any
 import typer
 
 import workbench
-from workbench.errors import listed
+from workbench.support.errors import listed
 
 
 @dataclasses.dataclass

@@ -7,7 +7,8 @@ from typer import Argument, Option
 
 import workbench
 from workbench.cli.output import Report, options, project, reasons
-from workbench.wording import outlook, percent
+from workbench.reports.wording import outlook
+from workbench.support.formatting import percent
 
 SCALES = "tea-red-spider-mite, strawberry-chilli-thrips or strawberry-pests."
 Classes = Annotated[str | None, Option(help="Your own classes, in rising severity: a,b,c.")]

@@ -8,7 +8,7 @@ from typer import Argument, Option
 import workbench
 from workbench.cli.modelling import Laptop, Minutes, ModelNumber, Out, Photos
 from workbench.cli.output import Report, project, reasons
-from workbench.wording import percent
+from workbench.support.formatting import percent
 
 Method = Annotated[str, Argument(help="A model's number, a recipe's name or a recipe file.")]
 
@@ -20,7 +20,7 @@ def compare(
 
     Example: workbench compare default thrips --minutes 30
     """
-    from workbench.reporting import studies
+    from workbench.reports import studies
 
     done = workbench.compare(project(), first, second, minutes, laptop)
     return Report(
@@ -44,7 +44,7 @@ def sweep(
 
     Example: workbench sweep --backbone tf_efficientnetv2_b0 --size 256 --size 480
     """
-    from workbench.reporting import studies
+    from workbench.reports import studies
 
     opened = project()
     done = workbench.sweep(opened, backbone or [], size or [], recipe, minutes, latencies, target)
@@ -75,7 +75,7 @@ def explain(
 
     Example: workbench explain --class severe --masks ~/masks
     """
-    from workbench.reporting import studies
+    from workbench.reports import studies
 
     done = workbench.explain(project(), paths or [], label, masks, out, model, photos)
     lines = [

@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from workbench.backbones.decoding import view_of
 from workbench.dashboard.widgets import gallery
-from workbench.labels.answers import Labels
-from workbench.project.folder import Project
-from workbench.reporting.model import NO_MODEL
-from workbench.training.heat import heat_maps
-from workbench.training.model import load_model
-from workbench.training.warming import page_photos
+from workbench.features.decoding import view_of
+from workbench.models.heat import heat_maps
+from workbench.models.model import load_model
+from workbench.models.warming import page_photos
+from workbench.reports.model import NO_MODEL
+from workbench.store.answers import Labels
+from workbench.store.project import Project
 
 SHOWN = 12
 SUREST, LEAST_SURE, MISTAKES = "Surest", "Least sure", "Mistakes"

@@ -6,15 +6,15 @@ import streamlit as st
 from sklearn.decomposition import PCA
 
 import workbench
-from workbench.backbones.features import features_of
-from workbench.backbones.spec import stock_encoder
 from workbench.dashboard.widgets import READ_ONLY, download, gallery, may_write
-from workbench.labels.answers import Labels
-from workbench.photos.catalogue import count_photos, photo_sample, photos_by_id
-from workbench.project.folder import Project
-from workbench.reporting.figures import Figure, by_class
-from workbench.reporting.records import file_name, short_path
-from workbench.training.warming import PAGE_SAMPLE
+from workbench.features.embedding import features_of
+from workbench.features.spec import stock_encoder
+from workbench.models.warming import PAGE_SAMPLE
+from workbench.reports.figures import Figure, by_class
+from workbench.reports.records import file_name, short_path
+from workbench.store.answers import Labels
+from workbench.store.photos import count_photos, photo_sample, photos_by_id
+from workbench.store.project import Project
 
 SIMILAR, SENT = 7, 10
 UNGRADED = "not graded"

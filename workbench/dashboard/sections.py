@@ -4,13 +4,13 @@ import streamlit as st
 
 import workbench
 from workbench.dashboard.widgets import READ_ONLY, gallery, may_write, show
-from workbench.labels.answers import Labels
-from workbench.photos.catalogue import photos_by_id
-from workbench.picking.queue import waiting
-from workbench.project.folder import Project
-from workbench.reporting import budget, model, records, severity, studies
-from workbench.training.versions import MAX_MISS_COST, miss_cost
-from workbench.training.warming import PAGE_SAMPLE
+from workbench.models.warming import PAGE_SAMPLE
+from workbench.reports import budget, model, records, severity, studies
+from workbench.store.answers import Labels
+from workbench.store.photos import photos_by_id
+from workbench.store.project import Project
+from workbench.store.queue import waiting
+from workbench.store.versions import MAX_MISS_COST, miss_cost
 
 NEXT_IN_QUEUE = 8
 

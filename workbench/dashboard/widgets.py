@@ -7,11 +7,11 @@ import streamlit as st
 
 from active_learning.arrays import Floats
 from exporters.runtime.view import View
-from workbench.photos.catalogue import Photo
-from workbench.photos.pictures import as_jpeg, as_seen, with_heat
-from workbench.project.folder import Project
-from workbench.reporting.figures import Figure
-from workbench.reporting.records import file_name
+from workbench.reports.figures import Figure
+from workbench.reports.records import file_name
+from workbench.store.photos import Photo
+from workbench.store.project import Project
+from workbench.support.pictures import as_jpeg, as_seen, with_heat
 
 THUMBNAIL_SIDE, PER_ROW = 400, 4
 WHOLE = View((THUMBNAIL_SIDE, THUMBNAIL_SIDE))

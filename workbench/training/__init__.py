@@ -1,1 +1,1 @@
-"""Fitting, comparing and using models."""
+"""Recipes, the one pipeline that fits them, and the gates that choose between models."""

@@ -7,10 +7,11 @@ from typing import Literal
 import numpy as np
 
 from active_learning.metrics import Estimate, paired_mean
-from workbench.backbones.spec import Branch, Encoder, prepared, stock_encoder, working_encoder
-from workbench.errors import WorkbenchError
-from workbench.labels.answers import Labels
-from workbench.project.folder import Project, now
+from workbench.features.spec import Branch, Encoder, prepared, stock_encoder, working_encoder
+from workbench.store.answers import Labels
+from workbench.store.project import Project
+from workbench.support.errors import WorkbenchError
+from workbench.support.files import now
 from workbench.training.inputs import training_labels
 from workbench.training.material import material_of
 from workbench.training.quick import fit_quick, log_losses

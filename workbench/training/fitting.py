@@ -1,16 +1,16 @@
 """`train`: fits a model on today's labels and puts it into use."""
 
-from workbench.backbones.spec import working_encoder
-from workbench.labels.answers import Labels
-from workbench.project.folder import Project
+from workbench.features.spec import working_encoder
+from workbench.models.model import adopted_network, save_model
+from workbench.models.warming import warm_cache
+from workbench.store.answers import Labels
+from workbench.store.project import Project
+from workbench.store.versions import FINE_TUNED, QUICK, Version, put_into_use, version
 from workbench.training.candidates import review_backbones
 from workbench.training.inputs import training_inputs
 from workbench.training.material import material_of
-from workbench.training.model import adopted_network, save_model
 from workbench.training.promotion import judge
 from workbench.training.quick import fit_quick, with_network
-from workbench.training.versions import FINE_TUNED, QUICK, Version, version
-from workbench.training.warming import warm_cache
 
 
 def train(project: Project, quick_only: bool = False, unattended: bool = False) -> Version:
@@ -26,7 +26,7 @@ def train(project: Project, quick_only: bool = False, unattended: bool = False) 
         query = "SELECT id FROM models WHERE inputs = ?"
         if same := project.db.execute(query, [inputs]).fetchone():
             if not unattended:
-                project.remember("model", same["id"])
+                put_into_use(project, same["id"])
             warm_cache(project)
             return version(project, same["id"])
         quick = fit_quick(project, working_encoder(project), material_of(project, labels))
@@ -40,12 +40,14 @@ def train(project: Project, quick_only: bool = False, unattended: bool = False) 
         if unattended:
             promote, why = judge(project, model, labels)
             notes.append(why)
+        if unattended and project.recall("pinned"):
+            promote, notes[-1] = False, f"Not promoted: model {version(project).id} is pinned."
         with project.transaction():
             verdict = " ".join(notes)
             number = save_model(
                 project, model, kind, inputs, labels.spent, verdict, quick.pool.forecast
             )
             if promote:
-                project.remember("model", number)
+                put_into_use(project, number)
         warm_cache(project)
         return version(project, number)

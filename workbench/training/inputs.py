@@ -3,9 +3,9 @@
 import hashlib
 import json
 
-from workbench.backbones.spec import working_encoder
-from workbench.labels.answers import Labels
-from workbench.project.folder import Project
+from workbench.features.spec import working_encoder
+from workbench.store.answers import Labels
+from workbench.store.project import Project
 
 
 def training_labels(project: Project, labels: Labels) -> list[tuple[str, str, int]]:

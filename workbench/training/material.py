@@ -4,10 +4,10 @@ import random
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from workbench.errors import WorkbenchError
-from workbench.labels.answers import Labels
-from workbench.photos.catalogue import Photo, photos_by_id, training_sample
-from workbench.project.folder import Project
+from workbench.store.answers import Labels
+from workbench.store.photos import Photo, photos_by_id, training_sample
+from workbench.store.project import Project
+from workbench.support.errors import WorkbenchError
 
 FOLDS = 5
 SAMPLE = 10_000

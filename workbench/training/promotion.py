@@ -4,13 +4,13 @@ import numpy as np
 
 from active_learning import metrics
 from active_learning.arrays import numbered
-from workbench.labels.answers import Labels
-from workbench.photos.catalogue import photos_by_id
-from workbench.project.folder import Project
-from workbench.training.model import Model, costed, load_model
+from workbench.models.model import Model, costed, load_model
+from workbench.store.answers import Labels
+from workbench.store.photos import photos_by_id
+from workbench.store.project import Project
+from workbench.store.versions import miss_cost
+from workbench.support.formatting import points
 from workbench.training.quick import SIDE_BY_SIDE
-from workbench.training.versions import miss_cost
-from workbench.wording import points
 
 
 def judge(project: Project, challenger: Model, labels: Labels) -> tuple[bool, str]:

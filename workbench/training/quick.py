@@ -8,13 +8,13 @@ import numpy as np
 from active_learning.arrays import Floats
 from active_learning.decision import macro_f1_rule
 from active_learning.strategies import Pool
-from workbench.backbones.features import Embedded
-from workbench.backbones.spec import Encoder
-from workbench.photos.catalogue import Photo
-from workbench.picking.pool import as_pool, embedded_material
-from workbench.project.folder import Project
+from workbench.features.embedding import Embedded
+from workbench.features.spec import Encoder
+from workbench.models.model import Model, blended, joined
+from workbench.store.photos import Photo
+from workbench.store.project import Project
 from workbench.training.material import Material, TooFewLabels
-from workbench.training.model import Model, blended, joined
+from workbench.training.pool import as_pool, embedded_material
 
 SIDE_BY_SIDE = 20
 RULE_PHOTOS = 2000

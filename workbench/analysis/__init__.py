@@ -1,0 +1,1 @@
+"""Scores and studies of models, and summaries of severity."""

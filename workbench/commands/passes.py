@@ -1,0 +1,129 @@
+"""`run`: one unattended pass. A step that fails is reported, and the others still run."""
+
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+
+import workbench
+from workbench.analysis.status import needs_training
+from workbench.commands.publishing import publish
+from workbench.importers.metadata import remembered
+from workbench.importers.scanning import scan
+from workbench.selection.budget import allowance
+from workbench.store.access import stored
+from workbench.store.answers import Labels
+from workbench.store.passes import Pass, record_pass
+from workbench.store.photos import all_photos, out_of_reach
+from workbench.store.project import Project
+from workbench.store.queue import offered, waiting
+from workbench.store.versions import NETWORK, versions
+from workbench.support.errors import WorkbenchError, listed
+from workbench.training.inputs import training_labels
+
+FINETUNE_FROM, FINETUNE_GROWTH = 150, 1.2
+PAUSE_POLLS = 12
+
+
+def _attempt(this: Pass, step: Callable[[], Iterable[str]]) -> None:
+    try:
+        for line in step():
+            this.done.append(line)
+    except Exception as error:  # Nobody is watching, so even a surprise goes on record.
+        why = str(error) if isinstance(error, WorkbenchError | OSError) else repr(error)
+        if why not in this.failed:
+            this.failed.append(why)
+
+
+def run(
+    project: Project,
+    heavy: bool = False,
+    url: str | None = None,
+    token: str | None = None,
+    patient: bool = False,
+) -> Pass:
+    """A `patient` pass, one of many, leaves slow work until raters pause or the queue runs low."""
+    this = Pass()
+    if heavy:  # Outside the lock, so that quick passes keep the queue full meanwhile.
+        _attempt(this, lambda: _finetune(project))
+    with project.lock("run", wait=heavy):
+        _attempt(this, lambda: _new_photos(project))
+        _attempt(this, lambda: _sync(project, url, token))
+        labels = Labels(project)
+        pause = timedelta(seconds=PAUSE_POLLS * project.settings.jobs.poll_seconds)
+        since, until = ((datetime.now(UTC) + sign * pause).isoformat() for sign in (-1, 1))
+        grading = patient and any(since < a.at < until for a in labels.log if a.seconds)
+        low = len(waiting(project, labels)) <= project.settings.jobs.queue // 2
+        if (low or not grading) and needs_training(project, labels):
+            _attempt(this, lambda: _train(project))
+        if low:
+            _attempt(this, lambda: _refill(project, labels, url, token))
+        if not grading:
+            _attempt(this, lambda: publish(project))
+        record_pass(project, this)
+    return this
+
+
+def _new_photos(project: Project) -> Iterator[str]:
+    sources = {
+        project.folder / path: flag for path, flag in project.db.execute("SELECT * FROM sources")
+    }
+    gone = {path for path in sources if not path.exists()}
+    for from_folders in (False, True):
+        paths = [
+            path for path, flag in sources.items() if flag == from_folders and path not in gone
+        ]
+        pending = project.recall("regroup") or any(remembered(project).values())
+        if paths and (pending or scan(project, paths, retry=False).changed):
+            from workbench.features.novelty import unlike_the_labelled
+
+            added = workbench.add(project, paths, labels_from_folders=from_folders)
+            yield f"Added {added.added} photos; {len(added.unreadable)} files are unreadable."
+            if strange := unlike_the_labelled(project, set(added.ids)):
+                yield f"{len(strange)} new photos look unlike the labelled ones:{listed(strange)}"
+    # A folder that was moved and added again is no loss.
+    if gone and (
+        away := [photo for photo in all_photos(project) if photo.paths and not photo.file(project)]
+    ):
+        raise out_of_reach(away)
+
+
+def _sync(project: Project, url: str | None, token: str | None) -> Iterator[str]:
+    if url or stored(project, "current"):
+        synced = workbench.sync(project, url, token)
+        if synced.pulled:
+            yield f"Fetched {synced.pulled} answers."
+        if synced.pushed:
+            yield f"Sent {synced.pushed} photos."
+        yield from synced.notes
+
+
+def _train(project: Project) -> Iterator[str]:
+    model = workbench.train(project, unattended=True)
+    yield f"Trained model {model.id} on {model.labels} labels. {model.verdict}"
+    labels = Labels(project)
+    room = allowance(project, labels, len(waiting(project, labels)))
+    if model.current and (count := int(min(project.settings.raters.second_looks, room))):
+        yield from (
+            f"Second look at {one.path}." for one in workbench.review(project, count).photos
+        )
+    workbench.budget_curve(project)  # Caches the features that the dashboard will ask for.
+
+
+def _finetune(project: Project) -> Iterator[str]:
+    last = max((one.labels for one in versions(project) if one.kind == NETWORK), default=0)
+    if len(training_labels(project, Labels(project))) >= max(FINETUNE_FROM, FINETUNE_GROWTH * last):
+        network = workbench.finetune(project, project.settings.jobs.heavy_minutes, unattended=True)
+        yield from [network.verdict] if network else []
+
+
+def _refill(project: Project, labels: Labels, url: str | None, token: str | None) -> Iterator[str]:
+    pending = len(waiting(project, labels))
+    wanted = project.settings.jobs.queue - pending
+    taken = labels.answered | {row["photo_id"] for row in offered(project)}
+    query = "SELECT count(*) FROM photos WHERE audit IS NOT NULL AND NOT removed"
+    if not wanted or project.db.execute(query).fetchone()[0] <= len(taken):
+        return
+    if not (count := int(min(wanted, allowance(project, labels, pending)))):
+        yield "The label budget is spent, so the queue is not refilled."
+    elif picked := workbench.pick(project, count).photos:
+        yield f"Picked {len(picked)} photos."
+        yield from _sync(project, url, token)

@@ -1,1 +1,0 @@
-"""Bundles of the project's models."""

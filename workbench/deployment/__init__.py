@@ -1,0 +1,1 @@
+"""Puts models to use: predictions and bundles."""

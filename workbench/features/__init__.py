@@ -1,0 +1,1 @@
+"""From pixels to cached features, the index and groups."""

@@ -1,0 +1,90 @@
+"""Features and activations on disk, one database per branch. Deleting it only costs time."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from active_learning.arrays import Floats
+from workbench.features.spec import Layout
+
+Table = Literal["features", "maps"]
+LAYOUT = "layout"
+PASSING = tuple(
+    f"SQLITE_{name}" for name in ("BUSY", "LOCKED", "FULL", "IOERR", "READONLY", "CANTOPEN")
+)
+"""Errors that are no sign of damage."""
+AMONG = "key IN (SELECT value FROM json_each(?))"
+KNOWN = f"SELECT key FROM features WHERE {AMONG}"
+
+
+class BranchCache:
+    """Whatever is damaged counts as missing, so that it is computed again."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._db = sqlite3.connect(path, timeout=120)
+        self._layout: bytes | None = None
+
+    def _prepare(self) -> None:
+        self._db.executescript(
+            """PRAGMA page_size = 16384; PRAGMA synchronous = NORMAL;
+            CREATE TABLE IF NOT EXISTS features (key TEXT PRIMARY KEY, crc INTEGER, value BLOB);
+            CREATE TABLE IF NOT EXISTS maps (key TEXT PRIMARY KEY, crc INTEGER, value BLOB);"""
+        )
+
+    def _select(self, query: str, keys: Sequence[str]) -> list[Any]:
+        try:
+            self._prepare()
+            return self._db.execute(query, [json.dumps(keys)]).fetchall()
+        except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorname", "").startswith(PASSING):
+                raise
+            self._db.close()
+            self._path.unlink(missing_ok=True)
+            self._db = sqlite3.connect(self._path, timeout=120)
+            return []
+
+    def lacking(self, keys: Sequence[str]) -> set[str]:
+        self._layout = self.read("features", [LAYOUT]).get(LAYOUT)
+        known = self._select(KNOWN, keys) if self._layout else []
+        return set(keys) - {key for (key,) in known}
+
+    @property
+    def layout(self) -> Layout:
+        """Known once `lacking` has found anything."""
+        return Layout(**json.loads(self._layout or ""))
+
+    def read(self, table: Table, keys: Sequence[str]) -> dict[str, bytes]:
+        """Half-precision values by key."""
+        # By rowid, the file is read from front to back.
+        places = f"rowid IN (SELECT rowid FROM {table} WHERE {AMONG})"
+        query = f"SELECT key, crc, CAST(value AS BLOB) FROM {table} WHERE {places}"
+        rows = self._select(query, keys)
+        found = {key: value for key, crc, value in rows if _checksum(key, value) == crc}
+        absent = [key for key in keys if key not in found]
+        if self._select(KNOWN, absent):
+            with self._db:
+                self._db.execute(f"DELETE FROM features WHERE {AMONG}", [json.dumps(absent)])
+        return found
+
+    def store(self, layout: Layout, keys: Sequence[str], features: Floats, maps: Floats) -> None:
+        self._layout = json.dumps(asdict(layout)).encode()
+        self._prepare()
+        with self._db:
+            self._write("features", [LAYOUT], [self._layout])
+            self._write("features", keys, [row.astype(np.float16).tobytes() for row in features])
+            self._write("maps", keys, [row.astype(np.float16).tobytes() for row in maps])
+
+    def _write(self, table: Table, keys: Sequence[str], values: Sequence[bytes]) -> None:
+        rows = [(k, _checksum(k, value), value) for k, value in zip(keys, values, strict=True)]
+        self._db.executemany(f"REPLACE INTO {table} VALUES (?, ?, ?)", rows)
+
+
+def _checksum(key: object, value: bytes | None) -> int:
+    return zlib.crc32(value or b"", zlib.crc32(str(key).encode()))

@@ -1,0 +1,1 @@
+"""Reads what users bring: tables, annotations, boxes and photo files."""

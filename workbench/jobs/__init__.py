@@ -1,1 +1,0 @@
-"""Unattended passes and the services that run them."""

@@ -1,1 +1,0 @@
-"""The answer log, and tables of labels."""

@@ -1,0 +1,1 @@
+"""What a stored model is, its torch module and its heat maps."""

@@ -1,1 +1,0 @@
-"""Finding, identifying and grouping photos."""

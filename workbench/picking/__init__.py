@@ -1,1 +1,0 @@
-"""Choosing photos to grade, live and in simulation."""

@@ -1,1 +1,0 @@
-"""A project folder: its settings and its database."""

@@ -1,0 +1,92 @@
+"""A figure, and the kinds of chart that several sections draw."""
+
+import textwrap
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import altair as alt
+import pandas as pd
+import vl_convert
+
+from active_learning.metrics import Estimate
+from exporters.runtime.grading import as_text
+from workbench.store.scales import Scale
+from workbench.support.files import write_whole
+
+COLOURS = ["#0b7a55", "#8a8a8a", "#d55e00", "#0072b2", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
+SHARE = alt.Axis(format="%")
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Without a table, the caption says why there is none and what to do.
+
+    Titles and captions are our own words. Users' text goes only into tables and charts.
+    """
+
+    title: str
+    caption: str
+    table: pd.DataFrame | None = None
+    chart: Any = None
+
+    def as_csv(self) -> bytes:
+        assert self.table is not None
+        return str(self.table.map(as_text).rename(columns=as_text).to_csv(index=False)).encode()
+
+    def as_text(self) -> str:
+        assert self.table is not None
+        return (
+            f"{self.title}\n{self.table.to_string(index=False)}\n{textwrap.fill(self.caption, 100)}"
+        )
+
+    def write(self, stem: Path) -> None:
+        """The chart as PNG, and the table as CSV."""
+        drawing = vl_convert.vegalite_to_png(self.chart.properties(width=560).to_json(), scale=2)
+        write_whole(stem.with_suffix(".png"), drawing)
+        write_whole(stem.with_suffix(".csv"), self.as_csv())
+
+
+def listing(title: str, caption: str, rows: Iterable[Mapping[str, Any]], if_empty: str) -> Figure:
+    table = pd.DataFrame(rows)
+    return Figure(title, if_empty) if table.empty else Figure(title, caption, table)
+
+
+def with_interval(name: str, estimate: Estimate | Mapping[str, float]) -> dict[str, float]:
+    ends = vars(estimate) if isinstance(estimate, Estimate) else estimate
+    return {name: ends["value"], "Low": ends["low"], "High": ends["high"]}
+
+
+def by_class(scale: Scale, field: str = "Class") -> alt.Color:
+    """Green to red as severity rises; otherwise distinct hues."""
+    if scale.ordered:
+        colours = alt.Scale(domain=scale.classes, scheme=alt.SchemeParams("turbo", extent=[0.3, 1]))
+        return alt.Color(f"{field}:O", scale=colours)
+    return alt.Color(f"{field}:N", scale=alt.Scale(domain=scale.classes, scheme="tableau20"))
+
+
+def curves(table: pd.DataFrame, across: str, figure: str, series: str | None = None) -> Any:
+    """Lines of the column `figure`, in bands from `Low` to `High`."""
+    colour = (
+        alt.Color(
+            series, sort=None, scale=alt.Scale(range=COLOURS), legend=alt.Legend(symbolOpacity=1)
+        )
+        if series
+        else alt.value(COLOURS[0])
+    )
+    base = alt.Chart(table).encode(alt.X(f"{across}:Q", scale=alt.Scale(zero=True)), color=colour)
+    low = alt.Y("Low:Q", scale=alt.Scale(zero=False), axis=SHARE, title=figure)
+    shares = [alt.Tooltip(f"{column}:Q", format=".1%") for column in (figure, "Low", "High")]
+    return alt.layer(
+        base.mark_area(opacity=0.15).encode(y=low, y2="High:Q"),
+        base.mark_rule(opacity=0.3).encode(y=low, y2="High:Q"),
+        base.mark_line(point=True).encode(
+            alt.Y(f"{figure}:Q", title=figure), tooltip=[across, *shares]
+        ),
+    ).properties(height=340)
+
+
+def diagonal() -> Any:
+    corners = alt.Chart(pd.DataFrame({"at": [0, 1]}))
+    return corners.mark_line(color="#bbb", strokeDash=[4, 4]).encode(x="at:Q", y="at:Q")

@@ -1,0 +1,171 @@
+"""How good the model in use is, and what its errors are."""
+
+import altair as alt
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score, roc_curve
+
+from active_learning import metrics
+from workbench.analysis.evaluation import Evaluation, Scored, evaluate, named_figures, scored_photos
+from workbench.models.model import costed, load_model
+from workbench.reports.figures import COLOURS, SHARE, Figure, diagonal, with_interval
+from workbench.store.answers import Labels
+from workbench.store.photos import photos_by_id
+from workbench.store.project import Project
+from workbench.store.scales import Scale
+from workbench.store.versions import miss_cost
+from workbench.support.formatting import decimal, percent
+from workbench.training.quick import SIDE_BY_SIDE
+
+NO_MODEL = "There is no model yet. Have a batch graded, then run `workbench train`."
+COSTS = (1, 2, 3, 5, 10, 20)
+PHOTOS_PER_BIN = 15
+
+
+def figures(project: Project) -> list[Figure]:
+    if not project.recall("model"):
+        return [Figure("Accuracy", NO_MODEL)]
+    result, scale = evaluate(project), project.scale
+    if result.note:
+        return [Figure("Accuracy", result.note)]
+    model, labels = load_model(project), Labels(project)
+    photos = scored_photos(project, labels)
+    scored = Scored.of(project, model, model.probabilities(project, photos), labels, photos)
+    summary = pd.DataFrame(
+        {"Figure": name, "Value (95% interval)": (decimal if "appa" in name else percent)(figure)}
+        for name, figure in named_figures(result, scale).items()
+    )
+    per_class = pd.DataFrame(
+        {"Class": one.name, "Audit photos": one.photos}
+        | {
+            name.capitalize(): percent(figure) if (figure := getattr(one, name)) else "no photos"
+            for name in ("sensitivity", "specificity", "precision")
+        }
+        for one in result.classes
+    )
+    return [
+        Figure(
+            "Accuracy",
+            f"Model {result.model.id} on {result.photos} audit photos from {result.groups} groups. "
+            "The macro figures count every class equally. Kappa is agreement beyond chance.",
+            summary,
+        ),
+        Figure(
+            "Each class",
+            "Sensitivity: of the photos in a class, the share found. Specificity: of the others, "
+            "the share kept out of it. Precision: of those put in it, the share that belong.",
+            per_class,
+        ),
+        _confusion(result, scale),
+        _roc(scored, scale),
+        _calibration(scored),
+    ]
+
+
+def _confusion(result: Evaluation, scale: Scale) -> Figure:
+    table = pd.DataFrame(
+        {"Expert": scale.classes[row], "Model": scale.classes[column], "Photos": count}
+        for (row, column), count in np.ndenumerate(result.confusion)
+    )
+    base = alt.Chart(table).encode(
+        alt.X(
+            "Model:N",
+            sort=scale.classes,
+            axis=alt.Axis(labelAngle=0 if len(scale.classes) < 7 else -45),
+        ),
+        alt.Y("Expert:N", sort=scale.classes),
+    )
+    shade = alt.Color(
+        "Photos:Q", scale=alt.Scale(range=["#f4f8f6", "#5bbf9b"], interpolate="rgb"), legend=None
+    )
+    chart = base.mark_rect().encode(shade) + base.mark_text(size=15).encode(text="Photos:Q")
+    caption = "Photos on the diagonal were graded as the expert graded them."
+    return Figure(
+        "What it confuses", caption, table, chart.properties(height=90 + 45 * len(scale.classes))
+    )
+
+
+def _roc(scored: Scored, scale: Scale) -> Figure:
+    title, rows = "Finding against false alarms (ROC)", []
+    for number, name in enumerate(scale.classes):
+        truth, shares = scored.truth == number, scored.probabilities[:, number]
+        if truth.any() and not truth.all():
+            series = f"{name}: area {roc_auc_score(truth, shares):.2f}, {truth.sum()} photos"
+            alarms, found, _ = roc_curve(truth, shares)
+            rows += [
+                {"Class": series, "False alarms": x, "Found": y}
+                for x, y in zip(alarms, found, strict=True)
+            ]
+    if not rows:
+        return Figure(title, "This needs audit photos of two classes. Grade more batches.")
+    table = pd.DataFrame(rows)
+    lines = (
+        alt.Chart(table)
+        .mark_line()
+        .encode(
+            alt.X("False alarms:Q", axis=SHARE, title="False alarms"),
+            alt.Y("Found:Q", axis=SHARE, title="Found"),
+            alt.Color("Class:N", sort=None, legend=alt.Legend(labelLimit=320)),
+            order="Found:Q",
+        )
+    )
+    caption = "Each class against the rest. The nearer to the top left corner, the better."
+    return Figure(title, caption, table, (lines + diagonal()).properties(height=340))
+
+
+def _calibration(scored: Scored) -> Figure:
+    confidence = scored.probabilities[np.arange(len(scored.called)), scored.called]
+    bins = np.array_split(np.argsort(confidence), np.clip(len(confidence) // PHOTOS_PER_BIN, 1, 8))
+    classes = scored.probabilities.shape[1]
+    table = pd.DataFrame(
+        {"Confidence": confidence[rows].mean(), "Photos": len(rows)}
+        | with_interval(
+            "Right",
+            metrics.estimate(
+                metrics.accuracy,
+                scored.truth[rows],
+                scored.called[rows],
+                scored.groups[rows],
+                classes,
+            ),
+        )
+        for rows in bins
+    )
+    base = alt.Chart(table).encode(
+        alt.X("Confidence:Q", axis=SHARE, title="Confidence"), color=alt.value(COLOURS[0])
+    )
+    points = base.mark_circle(size=70, opacity=1).encode(
+        alt.Y("Right:Q", axis=SHARE, title="Right")
+    )
+    chart = points + base.mark_rule().encode(y="Low:Q", y2="High:Q") + diagonal()
+    caption = (
+        "Near the dashed line, a confidence of 80% means right four times in "
+        "five. Bars are 95% intervals."
+    )
+    return Figure("Can its confidence be trusted?", caption, table, chart.properties(height=340))
+
+
+def miss_costs(project: Project) -> Figure:
+    """From held-out training labels, because audit photos must decide nothing."""
+    title, scale = "What each cost would do", project.scale
+    if not project.recall("model"):
+        return Figure(title, NO_MODEL)
+    model, labels, rows = load_model(project, cost=1), Labels(project), []
+    fair = model.unseen_probabilities(project, labels.of)
+    photos = [photo for photo in photos_by_id(project, fair) if photo.audit == 0]
+    for cost in sorted({*COSTS, miss_cost(project)}):
+        scored = Scored.of(project, costed(project, model, cost), fair, labels, photos)
+        if len(scored.photos) < SIDE_BY_SIDE:
+            return Figure(
+                title,
+                f"This needs {SIDE_BY_SIDE} held-out labels. Grade more, then run "
+                "`workbench train`.",
+            )
+        missed = metrics.miss_cells(len(scale.classes), scale.healthy_number)
+        misses, alarms = (percent(scored.estimate(metrics.rate_of(c))) for c in (missed, missed.T))
+        rows.append({"Cost": cost, scale.missed_name: misses, "False alarms": alarms})
+    caption = (
+        f"On {len(scored.photos)} training labels, each predicted without its own group. Picked "
+        "photos are harder than the rest, so compare the rows and do not quote them."
+    )
+    return Figure(title, caption, pd.DataFrame(rows))

@@ -1,0 +1,1 @@
+"""Chooses the photos to grade, to mark and to review."""

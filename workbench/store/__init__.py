@@ -1,0 +1,1 @@
+"""The project on disk: its settings, scales, photos, answers and splits. All SQL is here."""

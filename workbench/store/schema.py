@@ -1,0 +1,66 @@
+"""The database's tables. Released migrations never change; append a new one."""
+
+import sqlite3
+
+from workbench.support.errors import WorkbenchError
+
+MIGRATIONS = [
+    [
+        "CREATE TABLE state (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+        "CREATE TABLE sources (path TEXT PRIMARY KEY, labels_from_folders INTEGER NOT NULL)",
+        """CREATE TABLE photos (
+            id TEXT PRIMARY KEY, orientation INTEGER NOT NULL, taken REAL,
+            sharpness REAL NOT NULL, brightness REAL NOT NULL,
+            plant TEXT, date TEXT, site TEXT, twin TEXT, group_id TEXT,
+            audit INTEGER, census INTEGER NOT NULL DEFAULT 0,
+            removed INTEGER NOT NULL DEFAULT 0)""",
+        """CREATE TABLE files (
+            path TEXT PRIMARY KEY, size INTEGER NOT NULL, modified INTEGER NOT NULL,
+            photo_id TEXT REFERENCES photos, problem TEXT)""",
+        """CREATE TABLE picks (
+            id INTEGER PRIMARY KEY, photo_id TEXT NOT NULL UNIQUE REFERENCES photos,
+            batch INTEGER NOT NULL, reason TEXT NOT NULL, drawn INTEGER NOT NULL, at TEXT NOT NULL,
+            sent_to TEXT, dropped INTEGER NOT NULL DEFAULT 0)""",
+        """CREATE TABLE reviews (
+            id INTEGER PRIMARY KEY, photo_id TEXT NOT NULL UNIQUE REFERENCES photos,
+            reason TEXT NOT NULL, at TEXT NOT NULL,
+            sent_to TEXT, dropped INTEGER NOT NULL DEFAULT 0)""",
+        "CREATE TABLE raters (email TEXT PRIMARY KEY, senior INTEGER NOT NULL)",
+        """CREATE TABLE answers (
+            id INTEGER PRIMARY KEY, photo_id TEXT NOT NULL REFERENCES photos,
+            kind TEXT NOT NULL, label TEXT, rater TEXT NOT NULL, source TEXT NOT NULL,
+            key TEXT NOT NULL, at TEXT NOT NULL, seconds REAL)""",
+        """CREATE TRIGGER answers_are_never_changed BEFORE UPDATE ON answers
+            BEGIN SELECT RAISE(ABORT, 'answers are append-only'); END""",
+        """CREATE TRIGGER answers_are_never_deleted BEFORE DELETE ON answers
+            BEGIN SELECT RAISE(ABORT, 'answers are append-only'); END""",
+        """CREATE TABLE models (
+            id INTEGER PRIMARY KEY, at TEXT NOT NULL, kind TEXT NOT NULL, file TEXT NOT NULL,
+            classes TEXT NOT NULL, encoder TEXT NOT NULL, inputs TEXT NOT NULL,
+            labels INTEGER NOT NULL, spent INTEGER NOT NULL, verdict TEXT NOT NULL,
+            forecast TEXT)""",
+        """CREATE TABLE backbones (
+            id INTEGER PRIMARY KEY, at TEXT NOT NULL, branch TEXT NOT NULL, use TEXT NOT NULL,
+            forced INTEGER NOT NULL, compared_at INTEGER NOT NULL, verdict TEXT NOT NULL)""",
+        """CREATE TABLE passes (
+            id INTEGER PRIMARY KEY, at TEXT NOT NULL, until TEXT NOT NULL, count INTEGER NOT NULL,
+            done TEXT NOT NULL, failed TEXT NOT NULL)""",
+    ],
+    [
+        "ALTER TABLE models ADD COLUMN recipe TEXT",
+        "CREATE INDEX files_by_photo ON files (photo_id, path)",
+    ],
+]
+
+
+def migrate(db: sqlite3.Connection) -> None:
+    """Brings the database up to date; the caller holds a transaction."""
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    if version > len(MIGRATIONS):
+        raise WorkbenchError(
+            f"This project has format {version}, from a newer release. Upgrade to open it."
+        )
+    for statements in MIGRATIONS[version:]:
+        for statement in statements:
+            db.execute(statement)
+    db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

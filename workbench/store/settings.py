@@ -1,0 +1,145 @@
+"""`workbench.toml`: its fields, their limits and their comments."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import tomlkit
+from pydantic import AfterValidator, Field, ValidationError
+from tomlkit.exceptions import TOMLKitError
+
+from workbench.store.scales import Scale, Section
+from workbench.support.errors import WorkbenchError, listed
+
+MAX_TOML_BYTES = 2**20
+
+
+def _one_crop(steps: tuple[str, ...]) -> tuple[str, ...]:
+    if {"leaf-crop", "detector"} <= set(steps):
+        raise ValueError("choose leaf-crop or detector, not both")
+    return steps
+
+
+Step = Literal["illumination", "grey-world", "clahe", "leaf-crop", "detector"]
+Steps = Annotated[tuple[Step, ...], AfterValidator(_one_crop)]
+Checked = TypeVar("Checked", bound=Section)
+
+
+class Backbone(Section):
+    name: str
+    zoom: float = Field(default=1.0, gt=0, le=1)
+
+
+class Features(Section):
+    backbones: list[Backbone] = Field(
+        default=[
+            Backbone(name="vit_small_patch14_dinov2.lvd142m", zoom=0.75),
+            Backbone(name="mobilenetv3_large_100.ra_in1k"),
+        ],
+        min_length=1,
+    )
+    colour: bool = True
+    preprocess: Steps = ()
+
+
+class Head(Section):
+    balance: Literal["rule", "weights", "adasyn"] = "rule"
+    pool_use: Literal["none", "pseudo-labels", "propagation"] = "pseudo-labels"
+
+
+class Jobs(Section):
+    queue: int = Field(default=40, ge=0, le=2000)
+    poll_seconds: int = Field(default=10, ge=1)
+    heavy: str = "0 2 * * *"
+    heavy_minutes: float = Field(default=30, gt=0)
+    margin: float = Field(default=0.01, ge=0, le=1)
+    target: Literal["onnx", "jetson-orin", "jetson-tx2"] = "onnx"
+    after_promotion: tuple[str, ...] = ()
+
+
+class Raters(Section):
+    double: float = Field(default=0.1, ge=0, le=1)
+    second_looks: int = Field(default=3, ge=0, le=200)
+    show_model: bool = True
+
+
+class Budget(Section):
+    photos: int = Field(default=0, ge=0)
+    hours: float = Field(default=0, ge=0)
+    per_week: bool = False
+
+
+class Settings(Section):
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    audit: float = Field(default=0.2, ge=0, le=0.5)
+    scale: Scale
+    features: Features = Features()
+    head: Head = Head()
+    raters: Raters = Raters()
+    jobs: Jobs = Jobs()
+    budget: Budget = Budget()
+
+
+COMMENTS = {
+    "seed": "Fixes every random draw.",
+    "audit": "Share of groups held out to measure accuracy, and of each batch drawn from them.",
+    "classes": "In rising severity, if ordered.",
+    "healthy": "The class that means no infestation; empty if there is none.",
+    "size": "Photos are resized to about size x size pixels. Raise it for small symptoms.",
+    "grades": 'A finer scale for raters, merged into the classes: "grade" = "class"',
+    "descriptions": "Shown to raters, by grade or class.",
+    "references": 'Example photos for raters: "grade or class" = "file"',
+    "double": "Share of photos that two raters grade, once `raters` lists two.",
+    "second_looks": "Likely wrong labels that each unattended training sends for review.",
+    "show_model": "Whether reviews show the model's grade and heat map. Never for audit photos.",
+    "renamed": 'To rename or merge a class and keep its labels, add: "old name" = "new name"',
+    "colour": "Adds colour histograms to the backbones' features.",
+    "preprocess": "Any of illumination, grey-world and clahe, and leaf-crop or detector.",
+    "balance": "For rare classes: rule (the decision rule alone), weights or adasyn.",
+    "pool_use": "Learning from unlabelled photos: none, pseudo-labels or propagation.",
+    "queue": "Photos kept waiting for raters; 0 stops refilling.",
+    "poll_seconds": "How often `up` looks for answers and new photos.",
+    "heavy": "When `up` fine-tunes, as a cron expression; empty for never.",
+    "heavy_minutes": "Time for each fine-tuning.",
+    "margin": "A new model is refused only if it is shown to be worse by more than this.",
+    "target": "The bundle to export after a promotion: onnx, jetson-orin or jetson-tx2.",
+    "after_promotion": 'Delivers the bundle: ["scp", "-r", "{bundle}", "jetson:new"]',
+    "photos": "Most photos that unattended passes ask for; 0 for no limit.",
+    "hours": "Most hours of grading that they ask for; 0 for no limit.",
+    "per_week": "Whether the limits start anew each Monday.",
+}
+
+
+def validated(kind: type[Checked], values: dict[str, Any], source: str) -> Checked:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        problems = [
+            f"{'.'.join(map(str, one['loc']))}: {one['msg'].removeprefix('Value error, ')}"
+            + ("" if isinstance(one["input"], dict) else f"; got {one['input']!r}")
+            for one in error.errors()
+        ]
+        raise WorkbenchError(f"Correct {source}:{listed(problems)}") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_TOML_BYTES:
+        raise WorkbenchError(f"{path} is over the limit of 1 MiB. Is it the right file?")
+    try:
+        return tomlkit.parse(path.read_text("utf-8-sig")).unwrap()
+    except (TOMLKitError, UnicodeDecodeError) as error:
+        raise WorkbenchError(f"{path} must be TOML, saved as UTF-8: {error}") from None
+
+
+def read_settings(path: Path) -> Settings:
+    return validated(Settings, read_toml(path), str(path))
+
+
+def as_toml(settings: Settings) -> str:
+    document: Any = tomlkit.item(settings.model_dump(mode="json"))
+    for table in [
+        document,
+        *(document[name] for name in document if document.item(name).is_table()),
+    ]:
+        for key in COMMENTS.keys() & table.keys():
+            table.item(key).comment(COMMENTS[key])
+    return tomlkit.dumps(document)

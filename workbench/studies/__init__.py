@@ -1,1 +1,0 @@
-"""Studies of models: `simulate`, `compare`, `sweep` and `explain`."""

@@ -1,0 +1,93 @@
+"""The photos that a network learns from, with their targets, in augmented batches."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from active_learning.arrays import Floats, Ints
+from swav.loop import join_processes
+from swav.views import relit
+from workbench.features.decoding import Pixels, decoded, view_of
+from workbench.features.hardware import device
+from workbench.features.network import as_images
+from workbench.features.spec import Encoder
+from workbench.store.photos import Photo, out_of_reach
+from workbench.store.project import Project
+from workbench.training import workspace
+from workbench.training.material import Material
+
+SHIFT = 16
+GUESS_WEIGHT = 0.5
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A row per photo. A target is a label, or for `guessed` rows a teacher's probabilities."""
+
+    photos: list[Photo]
+    pixels: Pixels
+    targets: Floats
+    labelled: Ints
+    guessed: Ints
+
+    def steps(self, epochs: float, batch: int) -> int:
+        photos = len(self.labelled) + min(len(self.guessed), 4 * len(self.labelled) + 1000)
+        return max(round(epochs * photos / batch / join_processes()[1]), 1)
+
+    def without(self, rows: Ints) -> "Lesson":
+        labelled, guessed = (np.setdiff1d(kept, rows) for kept in (self.labelled, self.guessed))
+        return replace(self, labelled=labelled, guessed=guessed)
+
+    def guessing(self, rows: Ints, guesses: Floats) -> "Lesson":
+        targets = self.targets.copy()
+        targets[rows] = guesses
+        return replace(self, targets=targets, guessed=rows)
+
+    def taught(self, beliefs: Mapping[str, Floats]) -> "Lesson":
+        """With guesses for the unlabelled photos that a teacher has beliefs about, by id."""
+        rows = np.setdiff1d(np.flatnonzero([p.id in beliefs for p in self.photos]), self.labelled)
+        guesses = np.array([beliefs[self.photos[row].id] for row in rows])
+        return self.guessing(rows, guesses.reshape(len(rows), self.targets.shape[1]))
+
+    def batch(self, size: int, rng: torch.Generator) -> tuple[Tensor, Tensor]:
+        """However large the pool, labels make up at least half of a batch."""
+        share = min(len(self.guessed) / (len(self.guessed) + len(self.labelled)), 0.5)
+        guesses = round(size * share)
+        rows = np.concatenate(
+            [
+                source[torch.randint(len(source), (count,), generator=rng).numpy()]
+                for source, count in ((self.labelled, size - guesses), (self.guessed, guesses))
+                if count
+            ]
+        )
+        targets = torch.tensor(self.targets[rows], dtype=torch.float32, device=device())
+        targets[size - guesses :] *= GUESS_WEIGHT
+        return _augmented(as_images(self.pixels[rows]), rng), targets
+
+
+def lesson_of(project: Project, encoder: Encoder, material: Material, with_pool: bool) -> Lesson:
+    """Every labelled photo and, `with_pool`, the others, as yet without guesses."""
+    labels, wanted = material.labels, material.photos if with_pool else material.labelled
+    usable = {p.key: p for p in wanted if p.paths and p.id not in material.ungradable}
+    batches = decoded(project, list(usable.values()), view_of(project, encoder), "Reading")
+    keys, pixels = workspace.pixel_store(project, batches, encoder.size)
+    photos = [usable.pop(key) for key in keys]
+    if unread := [photo for photo in usable.values() if photo.id in labels]:
+        raise out_of_reach(unread)
+    known = np.array([labels.get(photo.id, -1) for photo in photos])
+    targets = (known[:, None] == np.arange(len(project.scale.classes))).astype(float)
+    return Lesson(photos, pixels, targets, np.flatnonzero(known >= 0), np.zeros(0, int))
+
+
+def _augmented(images: Tensor, rng: torch.Generator) -> Tensor:
+    """Flips, a shift that wraps round, and lighting. No pixel is lost, so no damage is."""
+    flips = (torch.rand(len(images), 2, generator=rng) < 0.5).tolist()
+    shifts = torch.randint(-SHIFT, SHIFT + 1, (len(images), 2), generator=rng).tolist()
+    moved = [
+        image.flip([axis for axis in (0, 1) if flip[axis]]).roll(shift, (0, 1))
+        for image, flip, shift in zip(images.permute(0, 2, 3, 1), flips, shifts, strict=True)
+    ]
+    return relit(torch.stack(moved).permute(0, 3, 1, 2), rng)

@@ -1,0 +1,201 @@
+"""`pretrain`: SwAV on the project's photos. The result becomes a candidate backbone."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+import swav
+from exporters.runtime.grading import photo_paths
+from exporters.runtime.preprocess import UNREADABLE
+from exporters.runtime.view import View
+from swav.loop import Step
+from workbench.features.decoding import Pixels, decoded, view_of
+from workbench.features.grouping import regroup
+from workbench.features.hardware import mixed_precision, suit_training
+from workbench.features.network import load_trunk
+from workbench.features.spec import Branch, Encoder, working_encoder
+from workbench.features.trunk import Trunk
+from workbench.importers.inspection import inspect
+from workbench.models.model import store_file
+from workbench.store.answers import Labels
+from workbench.store.photos import Photo, all_photos, training_sample
+from workbench.store.project import Project
+from workbench.support.errors import WorkbenchError
+from workbench.support.parallel import in_batches
+from workbench.training import workspace
+from workbench.training.candidates import Candidate, add_candidate, list_backbones, review_backbones
+from workbench.training.recipe import Pretraining
+from workbench.training.workspace import MAX_PHOTOS, Workspace, workspace_for
+
+MINUTES = 10
+MIN_PHOTOS = 8
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    photos: int
+    steps: int
+    loss: float
+    backbone: Candidate
+
+
+class Pooled(nn.Module):
+    """A trunk's means at every depth, side by side."""
+
+    def __init__(self, trunk: Trunk) -> None:
+        super().__init__()
+        self.trunk = trunk
+
+    def forward(self, images: Tensor) -> Tensor:
+        with mixed_precision():
+            maps, _ = self.trunk(images)
+        return torch.cat([one.mean((2, 3), dtype=torch.float32) for one in maps], 1)
+
+
+def pretrain(
+    project: Project,
+    minutes: float | None = None,
+    backbone: str | None = None,
+    extra: Sequence[str | Path] = (),
+    start_from: str | Path | None = None,
+    from_scratch: bool = False,
+    recipe: swav.Recipe | None = None,
+) -> Pretrained | None:
+    """Audit groups take no part. Under torchrun, all processes but the first return None."""
+    if start_from and (backbone or from_scratch):
+        raise WorkbenchError("--start-from brings its own backbone; drop the other options.")
+    files, encoder = photo_paths(map(str, extra)), working_encoder(project)
+    with workspace_for(project, minutes or MINUTES) as space:
+        branch = _borrow(project, start_from) if start_from else _published(project, backbone)
+        own, view = training_sample(project, MAX_PHOTOS, "swav"), view_of(project, encoder)
+        _note_exposure(project, [])
+        others = _extra_photos(project, files[:: len(files) // MAX_PHOTOS + 1], view)
+        batches = chain(decoded(project, own, view, "Reading"), others)
+        keys, pixels = workspace.pixel_store(project, batches, encoder.size)
+        _note_exposure(project, sorted(set(keys) - {photo.key for photo in own}))
+        branch, last = _swav(space, branch, keys, pixels, recipe or swav.Recipe(), 1, from_scratch)
+        if not workspace.is_first_process():
+            return None
+        return Pretrained(len(keys), last.number, last.loss, _put_forward(project, branch))
+
+
+def pretrained_branch(
+    space: Workspace,
+    encoder: Encoder,
+    branch: Branch,
+    photos: Sequence[Photo],
+    settings: Pretraining,
+    share: float,
+) -> Branch:
+    """SwAV as a part of a recipe, in a `share` of the time that is left."""
+    batches = decoded(space.project, photos, view_of(space.project, encoder), "Reading")
+    keys, pixels = workspace.pixel_store(space.project, batches, encoder.size)
+    recipe = replace(swav.Recipe(**settings.model_dump()), tile=settings.tile or None)
+    return _swav(space, branch, keys, pixels, recipe, share)[0]
+
+
+def _swav(
+    space: Workspace,
+    branch: Branch,
+    keys: list[str],
+    pixels: Pixels,
+    recipe: swav.Recipe,
+    share: float,
+    from_scratch: bool = False,
+) -> tuple[Branch, Step]:
+    if len(keys) < MIN_PHOTOS:
+        raise WorkbenchError(f"SwAV needs {MIN_PHOTOS} readable photos; there are {len(keys)}.")
+    project, size = space.project, (pixels.shape[2], pixels.shape[1])
+    torch.manual_seed(seed := project.settings.seed)
+    trunk = load_trunk(project, branch, size, pretrained=not from_scratch)
+    recipe = _suited(recipe, trunk, branch, from_scratch)
+    trunk.accept_any_size()
+    suit_training(trunk)
+    checkpoint = space.checkpoint_for(branch, recipe, keys, pixels[0].tobytes(), seed)
+    steps = swav.pretrain(
+        Pooled(trunk), sum(trunk.channels), pixels, recipe, space.seconds(share), seed, checkpoint
+    )
+    try:
+        *_, last = workspace.shown(steps, "SwAV")
+    except swav.Collapsed as error:
+        checkpoint.unlink(missing_ok=True)
+        raise WorkbenchError(str(error)) from None
+    # Every process writes the same bytes, and a recipe's networks may start from them.
+    return replace(branch, weights=store_file(project, "backbone", trunk.as_bytes())), last
+
+
+def adopt_backbone(project: Project, source: str | Path) -> Candidate:
+    """Takes another project's newest backbone as a candidate, without training it further."""
+    with project.lock("training"):
+        return _put_forward(project, _borrow(project, source))
+
+
+def _put_forward(project: Project, branch: Branch) -> Candidate:
+    add_candidate(project, branch)
+    with project.lock("train"):
+        review_backbones(project, Labels(project))
+    return list_backbones(project)[-1]
+
+
+def _published(project: Project, name: str | None) -> Branch:
+    """The named backbone; by default the last one in the settings."""
+    known = project.settings.features.backbones
+    zoom = {backbone.name: backbone.zoom for backbone in known}
+    name = name or known[-1].name
+    return Branch(name, zoom.get(name, 1.0))
+
+
+def _borrow(project: Project, source: str | Path) -> Branch:
+    other = Project(source)
+    row = other.db.execute("SELECT branch FROM backbones ORDER BY id DESC").fetchone()
+    if not row:
+        raise WorkbenchError(f"{source} has no backbone. Run `workbench pretrain` there first.")
+    values = json.loads(row["branch"])
+    content = (other.folder / "models" / values["weights"]).read_bytes()
+    _note_exposure(
+        project,
+        [*(p.id for p in all_photos(other) if p.audit == 0), *(other.recall("pretrained") or [])],
+    )
+    return Branch(**values | {"weights": store_file(project, "backbone", content)})
+
+
+def _note_exposure(project: Project, ids: Sequence[str]) -> None:
+    """Photos from elsewhere that a backbone has seen can never serve as this project's audit."""
+    with project.transaction():
+        project.remember("pretrained", sorted({*ids, *(project.recall("pretrained") or [])}))
+    if set(ids) & {photo.id for photo in all_photos(project) if photo.audit}:
+        regroup(project)
+
+
+def _extra_photos(project: Project, files: list[str], view: View) -> Iterator[dict[str, Pixels]]:
+    """By id, without copies of the project's own photos, some of which are audit photos."""
+    known = {photo.id for photo in all_photos(project)}
+
+    def read(file: str) -> dict[str, Pixels]:
+        try:
+            photo = inspect(Path(file), view)
+        except UNREADABLE:
+            return {}
+        return {} if photo.id in known else {photo.id: photo.pixels}
+
+    for batch in in_batches(read, files, "Reading"):
+        yield from (found for _, found in batch)
+
+
+def _suited(recipe: swav.Recipe, trunk: Trunk, branch: Branch, from_scratch: bool) -> swav.Recipe:
+    def whole_patches(side: int) -> int:
+        return trunk.step * max(round(side * branch.zoom / trunk.step), 2)
+
+    recipe = replace(
+        recipe,
+        large_crop=whole_patches(recipe.large_crop),
+        small_crop=whole_patches(recipe.small_crop),
+    )
+    if from_scratch:
+        return replace(recipe, backbone_rate=recipe.head_rate, freeze_normalisation=False)
+    return replace(recipe, backbone_rate=recipe.backbone_rate * trunk.gentleness)

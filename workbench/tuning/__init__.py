@@ -1,1 +1,0 @@
-"""Training backbones: SwAV pretraining, fine-tuning and distillation."""
