@@ -11,7 +11,8 @@ import workbench
 from benchmarks.data import WORK, task
 from workbench.features.embedding import Computed, Embedder
 from workbench.features.spec import stock_encoder
-from workbench.store.answers import IMPORT, Answer, record
+from workbench.store.answers import Answer, Labels, Origin, record
+from workbench.store.audit import record_sample
 from workbench.support.files import now
 
 LABELS, CHUNK, SITES = 300, 5000, 12
@@ -55,11 +56,11 @@ def large_project(count: int, with_maps: bool = True) -> workbench.Project:
             record(
                 project,
                 [
-                    Answer(k, "grade", data.classes[n], "test", "", IMPORT, now())
+                    Answer(k, "grade", data.classes[n], "test", Origin.IMPORT, "", "import", now())
                     for k, n, _ in labelled
                 ],
             )
-    project.db.execute("UPDATE photos SET census = 1")
+    record_sample(project, Labels(project).of, 1.0)
     project.insert("sources", path="photos", labels_from_folders=False)
     return project
 

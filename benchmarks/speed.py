@@ -33,9 +33,9 @@ from workbench.models.heat import heat_maps
 from workbench.models.model import load_model
 from workbench.store.photos import all_photos
 from workbench.store.settings import Backbone, Features
+from workbench.store.splits import TrainingSet
 from workbench.training.learner import Learner
 from workbench.training.lessons import lesson_of
-from workbench.training.material import Material
 from workbench.training.recipe import Network, Stage
 
 LABELS, BATCH, POOL = 300, 50, 20_000
@@ -171,11 +171,11 @@ def training(title: str, files: Sequence[Path], plain_photos: int) -> list[Row]:
     encoder, photos = stock_encoder(project), all_photos(project)
 
     def finetune() -> None:
-        material = Material(photos, {p.id: n % 5 for n, p in enumerate(photos)}, (), 0)
+        training = TrainingSet(photos, {p.id: n % 5 for n, p in enumerate(photos)}, (), 0)
         learner = Learner(
             load_trunk(project, NETWORK_BRANCH, encoder.size), encoder.size, 5, settings
         )
-        lesson = lesson_of(project, encoder, material, with_pool=False)
+        lesson = lesson_of(project, encoder, training, with_pool=False)
         list(learner.study(lesson, Stage(epochs=EPOCHS), 3600, 0, None))
 
     name, each = NETWORK_BRANCH.name, 1000 / EPOCHS / len(files)

@@ -14,7 +14,7 @@ from workbench.commands.demo.leaves import draw_leaf, draw_set
 from workbench.commands.scheduler import cron_trigger
 from workbench.selection.budget import allowance
 from workbench.store.access import Access, store
-from workbench.store.answers import Answer, Labels, record
+from workbench.store.answers import Answer, Labels, Origin, record
 from workbench.support.files import now
 from workbench.training import networks
 
@@ -108,7 +108,7 @@ def test_the_budget_caps_refilling(project, budget, left):
     record(
         project,
         [
-            Answer(k, "grade", "mild", "a", "s", "k", at, 30)
+            Answer(k, "grade", "mild", "a", Origin.GRADING, "s", "k", at, 30)
             for k, at in zip(ids, times, strict=False)
         ],
     )

@@ -19,7 +19,7 @@ from workbench.models.heat import heat_maps
 from workbench.models.model import load_model
 from workbench.store.answers import Labels
 from workbench.store.photos import all_photos, photo_sample
-from workbench.training.material import material_of
+from workbench.store.splits import training_set
 
 
 @pytest.fixture
@@ -194,12 +194,12 @@ def test_a_large_index_grows_without_being_rebuilt(project, drawn, tmp_path, mon
 def test_a_sampled_pool_has_every_label_and_no_audit_photo(project, drawn):
     label(project, dict(list(drawn.truth.items())[:60]))
     labels, photos = Labels(project), all_photos(project)
-    material = material_of(project, labels, sample=20)
-    assert material.labels == {
+    training = training_set(project, labels, sample=20)
+    assert training.labels == {
         p.id: labels.of[p.id] for p in photos if p.id in labels.of and not p.audit
     }
-    assert len(material.labels) < len(material.photos) <= len(material.labels) + 20
-    assert not any(photo.audit for photo in material.photos)
+    assert len(training.labels) < len(training.photos) <= len(training.labels) + 20
+    assert not any(photo.audit for photo in training.photos)
     samples = [{photo.id for photo in photo_sample(project, 50, str(n))} for n in range(60)]
     assert ({len(one) for one in samples}, len(set().union(*samples))) == ({50}, 200)
 

@@ -11,7 +11,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import workbench
 from tests.helpers import Rater, by_name, configure, grade_by_hotkey, label, log_in
-from workbench.store.answers import Answer, Labels, record
+from workbench.store.answers import Answer, Labels, Origin, record
 from workbench.store.photos import all_photos
 from workbench.support.files import now
 
@@ -129,7 +129,7 @@ def test_kappa_and_bias_on_a_fine_scale_that_merges_into_actions(project):
         record(
             project,
             [
-                Answer(k, "grade", str(g), rater, "grading", rater, now())
+                Answer(k, "grade", str(g), rater, Origin.GRADING, "grading", rater, now())
                 for k, g in zip(ids, given, strict=True)
             ],
         )
@@ -149,6 +149,9 @@ def test_a_review_stays_settled_when_a_rater_edits_later(project):
     ]
     record(
         project,
-        [Answer(key, "grade", grade, who, queue, who, now()) for grade, who, queue in given],
+        [
+            Answer(key, "grade", grade, who, Origin(queue), queue, who, now())
+            for grade, who, queue in given
+        ],
     )
     assert (Labels(project).of, Labels(project).disputed) == ({key: 2}, [])

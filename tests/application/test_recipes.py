@@ -12,6 +12,8 @@ from tests.helpers import SMALL_BACKBONE, by_name, label, on_device, rows
 from workbench.features.trunk import Trunk
 from workbench.models.model import load_model
 from workbench.reports import severity
+from workbench.store.answers import Labels
+from workbench.store.audit import record_sample
 from workbench.store.photos import all_photos
 from workbench.training import networks
 from workbench.training.learner import Learner
@@ -73,7 +75,7 @@ def test_each_recipe_learns_predicts_explains_and_exports(
     photos, lessons, run = by_name(project), [], networks.Training.run
     given = {f: g for n, (f, g) in enumerate(drawn.truth.items()) if n < 150 or photos[f].audit}
     label(project, given)
-    project.db.execute("UPDATE photos SET census = 1")
+    record_sample(project, Labels(project).of, 1.0)
 
     def spy(self, everything=None):
         lessons.append(self._fold)

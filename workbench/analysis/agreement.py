@@ -8,7 +8,7 @@ import numpy as np
 
 from active_learning import metrics
 from active_learning.metrics import Estimate
-from workbench.store.answers import FIELD, IMPORT, LONGEST_LOOK, REVIEW, Labels
+from workbench.store.answers import LONGEST_LOOK, Labels, Origin
 from workbench.store.project import Project
 
 MIN_PHOTOS = 10
@@ -43,11 +43,11 @@ def agreement(project: Project) -> Agreement:
     grades, seconds = Counter[str](), defaultdict[str, float](float)
     cast: dict[str, dict[str, int]] = defaultdict(dict)
     for answer in Labels(project).standing:
-        if answer.kind == "grade" and answer.key not in (IMPORT, FIELD):
+        if answer.kind == "grade" and answer.origin not in (Origin.IMPORT, Origin.FIELD):
             grades[answer.rater] += 1
             seconds[answer.rater] += min(answer.seconds or 0, LONGEST_LOOK)
             grade = scale.spelling(answer.label or "")
-            if grade in scale.choices and not answer.source.startswith(REVIEW):
+            if grade in scale.choices and answer.origin != Origin.REVIEW:
                 cast[answer.photo_id][answer.rater] = scale.choices.index(grade)
     pairs = [
         (group_of[key], one, other)

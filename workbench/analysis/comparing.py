@@ -10,6 +10,7 @@ import numpy as np
 
 from active_learning import metrics
 from active_learning.arrays import numbered
+from active_learning.crossfit import FOLDS
 from active_learning.metrics import Estimate
 from active_learning.significance import corrected_t
 from exporters.runtime.preprocess import UNREADABLE, open_photo, upright
@@ -23,13 +24,14 @@ from workbench.models.model import Model, costed, load_model
 from workbench.store.answers import Labels
 from workbench.store.photos import Photo, out_of_reach
 from workbench.store.project import Project
+from workbench.store.splits import TrainingSet, training_set
 from workbench.store.versions import FINE_TUNED, QUICK, miss_cost, version
 from workbench.support.errors import WorkbenchError
 from workbench.support.files import write_whole
 from workbench.support.parallel import in_batches
 from workbench.support.progress import say
 from workbench.training.by_recipe import suited_recipe
-from workbench.training.material import FOLDS, Material, material_of
+from workbench.training.folds import fold_groups
 from workbench.training.pipeline import encoder_for, fit
 from workbench.training.recipe import Network, Recipe, read_recipe
 from workbench.training.workspace import alone, workspace_for
@@ -65,16 +67,16 @@ def compare(
     """
     alone("compare")
     methods = [_method(project, name, laptop) for name in (first, second)]
-    material = material_of(project, Labels(project))
-    material.require(MIN_GROUPS, "A comparison")
+    training = training_set(project, Labels(project))
+    training.require(MIN_GROUPS, "A comparison")
     each = (minutes or MINUTES) / FOLDS / max(sum(one.recipe.takes_time for one in methods), 1)
     folds = [
-        [p for p in material.labelled if p.group_id in groups and p.paths]
-        for groups in material.folds()
+        [p for p in training.labelled if p.group_id in groups and p.paths]
+        for groups in fold_groups(training)
     ]
     results: list[list[Called]] = [[], []]
     for number, fold in enumerate(folds, 1):
-        rest = material.without({photo.group_id for photo in fold})
+        rest = training.without({photo.group_id for photo in fold})
         for method, found in zip(methods, results, strict=True):
             say(f"Fold {number} of {FOLDS}: {method.title}")
             found.append(_on_fold(project, method, rest, fold, each))
@@ -89,7 +91,7 @@ def compare(
 
     def contrast(name: str, metric: metrics.Metric, key: str, limit: int | None) -> Contrast:
         photos = [fold[:limit] for fold in folds]
-        truth = [np.array([material.labels[photo.id] for photo in fold]) for fold in photos]
+        truth = [np.array([training.labels[photo.id] for photo in fold]) for fold in photos]
         groups = numbered(photo.group_id for fold in photos for photo in fold)
         scores: list[Estimate] = []
         by_fold = []
@@ -135,7 +137,7 @@ def _method(project: Project, name: int | str | Path, laptop: bool | None) -> Me
 
 
 def _on_fold(
-    project: Project, method: Method, rest: Material, fold: list[Photo], minutes: float
+    project: Project, method: Method, rest: TrainingSet, fold: list[Photo], minutes: float
 ) -> Called:
     described = (
         (method.recipe, method.encoder, minutes * method.recipe.takes_time),

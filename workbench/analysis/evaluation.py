@@ -12,7 +12,8 @@ from active_learning.decision import decide
 from active_learning.metrics import Estimate
 from workbench.models.model import Model, load_model
 from workbench.store.answers import Labels
-from workbench.store.photos import Photo, photos_by_id
+from workbench.store.audit import audit_sample
+from workbench.store.photos import Photo
 from workbench.store.project import Project
 from workbench.store.scales import Scale
 from workbench.store.versions import ASIDE, Version, version, versions
@@ -51,12 +52,7 @@ class Evaluation:
 
 def scored_photos(project: Project, labels: Labels) -> list[Photo]:
     """Labelled audit photos that were drawn at random or belong to a census."""
-    drawn = {key for (key,) in project.db.execute("SELECT photo_id FROM picks WHERE drawn")}
-    return [
-        photo
-        for photo in photos_by_id(project, labels.of)
-        if photo.audit and (photo.census or photo.id in drawn)
-    ]
+    return audit_sample(project, labels).photos
 
 
 def evaluate(project: Project, model: int | None = None) -> Evaluation:

@@ -21,15 +21,10 @@ from workbench.models.grader import Grader
 from workbench.models.heat import USUAL_PHOTOS
 from workbench.models.model import Model, load_model
 from workbench.store.answers import Labels
-from workbench.store.photos import (
-    count_photos,
-    out_of_reach,
-    photo_sample,
-    photos_by_id,
-    training_sample,
-)
+from workbench.store.photos import count_photos, out_of_reach, photo_sample, photos_by_id
 from workbench.store.project import Project
 from workbench.store.scales import plain
+from workbench.store.splits import trainable, training_sample
 from workbench.store.versions import version
 from workbench.support.errors import WorkbenchError
 from workbench.support.files import write_whole
@@ -67,7 +62,7 @@ def explain(
     wanted, drawn = _class_number(chosen, label), Masks(masks) if masks else None
     files, notes = _files(project, paths, labels, drawn, photos)
     view, grader = view_of(project, chosen.encoder), Grader(project, chosen, quick=True)
-    labelled = [photo for photo in photos_by_id(project, labels) if photo.audit == 0 and not paths]
+    labelled = [] if paths else trainable(photos_by_id(project, labels))
     background = None
     if labelled and chosen.classes == project.scale.classes:
         background = shortcuts.background_check(project, grader, view, labelled, labels)
@@ -124,12 +119,7 @@ def _files(
         files, total = {file: file for file in photos_below(paths)}, 0
     else:
         total = count_photos(project)
-        # An audit photo that still waits must not be seen beside the model's answer.
-        sample = [
-            p
-            for p in photo_sample(project, total if masks else most)
-            if not p.audit or p.id in labels
-        ]
+        sample = trainable(photo_sample(project, total if masks else most))
         files = {str(file): p.group_id or p.id for p in sample if (file := p.file(project))}
         if not files:
             raise out_of_reach(sample)

@@ -17,6 +17,7 @@ from workbench.selection.batches import strategy_named
 from workbench.store.answers import Labels
 from workbench.store.photos import photos_by_id
 from workbench.store.project import Project
+from workbench.store.splits import trainable
 from workbench.support.errors import WorkbenchError
 from workbench.support.files import write_whole
 from workbench.support.progress import track
@@ -66,7 +67,7 @@ def simulate(
             f"Budget, batch and seeds must be positive and make at most {MAX_ROUNDS:,} rounds."
         )
     labels = Labels(project).of
-    photos = [photo for photo in photos_by_id(project, labels) if photo.audit == 0]
+    photos = trainable(photos_by_id(project, labels))
     if len(photos) < MIN_LABELS:
         raise WorkbenchError(
             f"A simulation needs {MIN_LABELS} training labels; there are {len(photos)}. "

@@ -3,11 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from workbench.store.answers import GRADING, Labels
+from workbench.store.answers import Labels, Origin
 from workbench.store.project import Project
 from workbench.store.queue import waiting
-from workbench.store.versions import Version, versions
-from workbench.training.inputs import training_inputs, training_labels
+from workbench.store.splits import census, training_labels
+from workbench.store.versions import Version, model_with_inputs, versions
+from workbench.training.inputs import training_inputs
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,8 @@ class Status:
 
 def status(project: Project) -> Status:
     labels = Labels(project)
-    photos, groups, audit = project.db.execute(
-        "SELECT count(*), count(DISTINCT group_id), total(audit) FROM photos WHERE NOT removed"
-    ).fetchone()
+    split = census(project)
+    photos = split.photos
     counts, pending = Counter(labels.of.values()), waiting(project, labels)
     model = next((one for one in versions(project) if one.current), None)
     if not photos or project.recall("regroup"):
@@ -37,15 +37,15 @@ def status(project: Project) -> Status:
     elif needs_training(project, labels):
         step = "workbench train"
     elif pending:
-        step = "workbench sync" if project.recall(f"queue {GRADING}") else "workbench up"
+        step = "workbench sync" if project.recall(f"queue {Origin.GRADING}") else "workbench up"
     elif model and (len(labels.answered) >= photos or (model.forecast or {}).get("stop")):
         step = "workbench export --target onnx --out DIR"
     else:
         step = "workbench pick -n 20"
     return Status(
         photos=photos,
-        groups=groups,
-        audit_photos=int(audit),
+        groups=split.groups,
+        audit_photos=split.audit_photos,
         labelled=len(labels.of),
         training_labels=len(training_labels(project, labels)),
         by_class={name: counts[number] for number, name in enumerate(project.scale.classes)},
@@ -58,7 +58,5 @@ def status(project: Project) -> Status:
 
 
 def needs_training(project: Project, labels: Labels) -> bool:
-    # A recipe's model, or a small one, has the inputs and then a word of its own.
-    query = "SELECT 1 FROM models WHERE inputs LIKE ? || '%'"
-    trained = project.db.execute(query, [training_inputs(project, labels)]).fetchone()
+    trained = model_with_inputs(project, training_inputs(project, labels), any_recipe=True)
     return bool(training_labels(project, labels)) and not trained

@@ -24,12 +24,12 @@ from workbench.models.model import load_model, save_model
 from workbench.store.answers import Labels
 from workbench.store.project import Project
 from workbench.store.settings import validated
+from workbench.store.splits import TrainingSet, training_set
 from workbench.store.versions import TRIAL
 from workbench.support.errors import Busy, WorkbenchError, listed
 from workbench.support.progress import say
 from workbench.training.by_recipe import suited_recipe
 from workbench.training.inputs import training_inputs
-from workbench.training.material import Material, material_of
 from workbench.training.pipeline import encoder_for, fit
 from workbench.training.recipe import Recipe, recipe_file
 from workbench.training.workspace import alone, workspace_for
@@ -78,20 +78,20 @@ def run_sweep(
         (name, size): validated(Recipe, values | {"backbones": [name], "size": size}, "the sizes")
         for name, size in product(backbones, sizes)
     }
-    material = material_of(project, Labels(project), sample=UNLABELLED)
-    material.require(MIN_GROUPS, "A sweep")
+    training = training_set(project, Labels(project), sample=UNLABELLED)
+    training.require(MIN_GROUPS, "A sweep")
     trials, failed = [], {}
     for (name, size), one in recipes.items():
         say(f"{name} at {size} pixels")
         try:
-            number = _fitted(project, one, material, (minutes or MINUTES) / len(recipes))
-            ms = _latency(project, number, target, material)
+            number = _fitted(project, one, training, (minutes or MINUTES) / len(recipes))
+            ms = _latency(project, number, target, training)
         except Busy:
             raise
         except WorkbenchError as error:
             failed[f"{name} at {size}"] = str(error)
         else:
-            trials.append(_scored(project, number, material, name, size, ms))
+            trials.append(_scored(project, number, training, name, size, ms))
     if not trials:
         raise WorkbenchError(
             f"No model could be made:{listed(list(map(': '.join, failed.items())))}"
@@ -99,7 +99,7 @@ def run_sweep(
     return _concluded(project, Sweep(backbones, sizes, title, trials, False, {}, failed), measured)
 
 
-def _fitted(project: Project, recipe: Recipe, material: Material, minutes: float) -> int:
+def _fitted(project: Project, recipe: Recipe, training: TrainingSet, minutes: float) -> int:
     labels, encoder = Labels(project), encoder_for(project, recipe)
     described = (
         training_inputs(project, labels, False),
@@ -111,7 +111,7 @@ def _fitted(project: Project, recipe: Recipe, material: Material, minutes: float
     if same := project.db.execute("SELECT id FROM models WHERE inputs = ?", [inputs]).fetchone():
         return int(same["id"])
     with workspace_for(project, minutes) as space:
-        fitted = fit(space, recipe, encoder, material)
+        fitted = fit(space, recipe, encoder, training)
         assert fitted
         verdict, stored = (
             f"Sweep: {recipe.backbones[0]} at {recipe.size}.",
@@ -122,26 +122,26 @@ def _fitted(project: Project, recipe: Recipe, material: Material, minutes: float
         )
 
 
-def _latency(project: Project, number: int, target: str, material: Material) -> float:
+def _latency(project: Project, number: int, target: str, training: TrainingSet) -> float:
     folder = project.folder / "exports" / "sweep" / f"model-{number}-{target}"
     if not (folder / MANIFEST).exists():
         write_model(project, card_scores, target, folder, model=number)
     if (known := project.recall(key := f"latency of {folder.name}")) is None:
-        files = [str(file) for photo in material.photos[:BATCH] if (file := photo.file(project))]
+        files = [str(file) for photo in training.photos[:BATCH] if (file := photo.file(project))]
         _, by_batch = timings(Bundle(str(folder)), files, sizes=[BATCH], repeats=3)
         project.remember(key, known := by_batch[str(BATCH)]["total"])
     return float(known)
 
 
 def _scored(
-    project: Project, number: int, material: Material, backbone: str, size: int, ms: float
+    project: Project, number: int, training: TrainingSet, backbone: str, size: int, ms: float
 ) -> Trial:
     model, scale = load_model(project, number), project.scale
     fair, classes = model.fairly_held_out, len(model.classes)
-    photos = [photo for photo in material.labelled if photo.id in fair]
+    photos = [photo for photo in training.labelled if photo.id in fair]
     estimate = partial(
         metrics.estimate,
-        truth=np.array([material.labels[photo.id] for photo in photos]),
+        truth=np.array([training.labels[photo.id] for photo in photos]),
         called=model.decide([fair[photo.id] for photo in photos]),
         groups=numbered(photo.group_id for photo in photos),
         classes=classes,

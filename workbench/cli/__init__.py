@@ -9,7 +9,18 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli import labelling, modelling, operating, starting, studying
+from workbench.cli import (
+    deploying,
+    labelling,
+    labels,
+    modelling,
+    operating,
+    picking,
+    reporting,
+    seasons,
+    starting,
+    studying,
+)
 from workbench.cli.output import emit, options, register
 from workbench.support.errors import Busy, WorkbenchError
 
@@ -29,9 +40,19 @@ labels_app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
-for group in (starting, labelling, modelling, studying, operating):
+for group in (
+    seasons,
+    starting,
+    picking,
+    labelling,
+    modelling,
+    deploying,
+    studying,
+    operating,
+    reporting,
+):
     register(app, group.COMMANDS)
-register(labels_app, labelling.LABELS_COMMANDS)
+register(labels_app, labels.COMMANDS)
 app.add_typer(labels_app, name="labels")
 
 

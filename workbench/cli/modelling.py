@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import workbench
-from workbench.cli.output import Report, project, reasons
+from workbench.cli.output import Report, project
 from workbench.reports.wording import outlook
 from workbench.support.errors import WorkbenchError
 from workbench.support.formatting import percent
@@ -22,7 +22,6 @@ Laptop = Annotated[
 ]
 Photos = Annotated[list[Path], Argument(help="Photos, or folders of them.")]
 Out = Annotated[Path, Option(help="The CSV file to write.")]
-EXPORT = "workbench export --target onnx --out DIR"
 
 
 def pretrain(
@@ -176,32 +175,4 @@ def evaluate(model: ModelNumber = None) -> Report:
     return Report(done, [done.note or heading, *lines])
 
 
-def predict(paths: Photos, out: Out, model: ModelNumber = None) -> Report:
-    """Grade photos, whether or not they were added.
-
-    Example: workbench predict ~/new-photos --out grades.csv
-    """
-    done = workbench.predict(project(), paths, out, model)
-    lines = [f"Graded {done.photos} photos into {out}.", reasons("Not graded", done.unreadable)]
-    return Report(done, lines, EXPORT)
-
-
-def export(
-    target: Annotated[str, Option(help="onnx, jetson-orin or jetson-tx2.")] = "onnx",
-    out: Annotated[Path | None, Option(help="The bundle's folder; by default in exports/.")] = None,
-    heat_maps: Annotated[bool, Option("--heat-maps", help="Add a heat-map output.")] = False,
-    engine: Annotated[bool, Option("--engine", help="Insist on a TensorRT engine.")] = False,
-    model: ModelNumber = None,
-) -> Report:
-    """Write a bundle that grades photos without the workbench.
-
-    Example: workbench export --target jetson-orin --out bundle
-    """
-    done = workbench.export(project(), target, out, heat_maps, engine, model)
-    lines = [f"Wrote model {done.model} to {done.folder}, in {', '.join(done.precisions)}."]
-    script = "predict.py PATH --out grades.csv" if target == "onnx" else "build_engine.py"
-    where = "in that folder" if target == "onnx" else "copy the folder to the Jetson, and there"
-    return Report(done, lines + done.notes, f"{where} run python3 {script}")
-
-
-COMMANDS = [pretrain, backbones, train, recipes, models, evaluate, predict, export]
+COMMANDS = [pretrain, backbones, train, recipes, models, evaluate]

@@ -3,7 +3,6 @@
 import signal
 import sys
 from contextlib import redirect_stdout
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -90,15 +89,4 @@ def doctor(url: Url = None, token: Token = None) -> Report:
     return Report({"checks": checks}, lines, "workbench doctor, once that is mended", 1)
 
 
-def report(
-    out: Annotated[Path | None, Option(help="By default, reports/report.html.")] = None,
-) -> Report:
-    """Write one self-contained HTML report, with its methods and its data.
-
-    Example: workbench report --out season.html
-    """
-    path = workbench.report(project(), out)
-    return Report({"file": str(path)}, [f"Wrote {path}."])
-
-
-COMMANDS = [run, history, up, doctor, report]
+COMMANDS = [run, history, up, doctor]

@@ -1,4 +1,4 @@
-"""Commands that start a project and fill it."""
+"""Commands that fill a project and look after it."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,33 +7,9 @@ from typer import Argument, Option
 
 import workbench
 from workbench.cli.output import Report, options, project, reasons
+from workbench.cli.seasons import Classes, Unordered
 from workbench.reports.wording import outlook
 from workbench.support.formatting import percent
-
-SCALES = "tea-red-spider-mite, strawberry-chilli-thrips or strawberry-pests."
-Classes = Annotated[str | None, Option(help="Your own classes, in rising severity: a,b,c.")]
-Unordered = Annotated[bool, Option("--unordered", help="The classes have no order.")]
-
-
-def init(
-    folder: Annotated[Path, Argument(metavar="DIR")],
-    scale: Annotated[str | None, Option(help=f"A ready scale: {SCALES}")] = None,
-    classes: Classes = None,
-    unordered: Unordered = False,
-    healthy: Annotated[str | None, Option(help="The class that means no infestation.")] = None,
-    audit: Annotated[float, Option(help="Share held out to measure accuracy.")] = 0.2,
-    seed: Annotated[int, Option(help="Fixes every random draw.")] = 0,
-    size: Annotated[int | None, Option(help="Photos are seen at about SIZE x SIZE.")] = None,
-) -> Report:
-    """Start a project.
-
-    Example: workbench init season --scale tea-red-spider-mite
-    """
-    options.folder /= folder
-    names = classes.split(",") if classes is not None else None
-    made = workbench.init(options.folder, scale, names, not unordered, healthy, audit, seed, size)
-    result = {"folder": str(made.folder), "classes": made.scale.classes}
-    return Report(result, [f"Started {made.folder} with {', '.join(made.scale.classes)}."])
 
 
 def add(
@@ -131,4 +107,4 @@ def demo(
     return Report(done, [*lines, f"The exported model is in {done.bundle}."], "workbench up")
 
 
-COMMANDS = [init, add, remove, status, backup, restore, demo]
+COMMANDS = [add, remove, status, backup, restore, demo]

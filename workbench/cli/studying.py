@@ -6,11 +6,34 @@ from typing import Annotated
 from typer import Argument, Option
 
 import workbench
-from workbench.cli.modelling import Laptop, Minutes, ModelNumber, Out, Photos
+from workbench.cli.modelling import Laptop, Minutes, ModelNumber
 from workbench.cli.output import Report, project, reasons
-from workbench.support.formatting import percent
+from workbench.cli.picking import STRATEGIES
+from workbench.support.formatting import percent, points
 
 Method = Annotated[str, Argument(help="A model's number, a recipe's name or a recipe file.")]
+
+
+def simulate(
+    strategy: Annotated[list[str] | None, Option(help=f"Repeatable: {STRATEGIES}")] = None,
+    budget: Annotated[int, Option(help="Labels to spend.")] = 300,
+    batch: Annotated[int, Option(help="Photos per round.")] = 20,
+    seeds: Annotated[int, Option(help="Repeats, each on its own split.")] = 5,
+    target: Annotated[float | None, Option(min=0, max=1, help="Macro-F1 to reach.")] = None,
+) -> Report:
+    """Replay the loop on the labelled photos, beside random picking.
+
+    Example: workbench simulate --strategy default --strategy margin --seeds 10
+    """
+    done = workbench.simulate(project(), strategy or ["default"], budget, batch, seeds, target)
+    lines = [f"Macro-F1 over {done.seeds} seeds, each with about {done.test_photos} test photos:"]
+    for one in done.strategies:
+        needed = f"with {one.labels_to_target} labels" if one.labels_to_target else "at no budget"
+        lines.append(f"{one.strategy} reaches {done.target:.1%} {needed}")
+        for labels, f1, gain in zip(done.budgets, one.macro_f1, one.gain_over_random, strict=True):
+            against = "" if one.strategy == "random" else f"  against random {points(gain)}"
+            lines.append(f"  {labels:5}  {percent(f1)}{against}")
+    return Report(done, lines, "workbench up")
 
 
 def compare(
@@ -116,25 +139,4 @@ def detector(
     return Report(done, lines, "workbench detect PATH --out boxes.csv")
 
 
-def detect(paths: Photos, out: Out) -> Report:
-    """Write the detector's boxes for any photos, or "nothing here".
-
-    Example: workbench detect ~/traps --out boxes.csv
-    """
-    done = workbench.detect(project(), paths, out)
-    return Report(
-        done, [f"Searched {done.photos} photos into {out}.", reasons("Not read", done.unreadable)]
-    )
-
-
-def damage(paths: Photos, out: Out) -> Report:
-    """Measure the damaged share of leaves on a plain background. Needs no project.
-
-    Example: workbench damage ~/leaves --out damage.csv
-    """
-    done = workbench.damage(paths, out)
-    lines = [f"Measured {done.photos} photos into {out}.", reasons("Not read", done.unreadable)]
-    return Report(done, lines, "check a few of them by eye")
-
-
-COMMANDS = [compare, sweep, explain, detector, detect, damage]
+COMMANDS = [simulate, compare, sweep, explain, detector]

@@ -10,7 +10,7 @@ from workbench.commands.scheduler import cron_trigger
 from workbench.label_studio.client import Queue, connected
 from workbench.models.model import load_model
 from workbench.store import access
-from workbench.store.answers import GRADING, Labels
+from workbench.store.answers import Labels, Origin
 from workbench.store.photos import all_photos, out_of_reach
 from workbench.store.project import Project
 from workbench.support.errors import WorkbenchError
@@ -84,7 +84,7 @@ def _studio(project: Project, url: str | None, token: str | None) -> str:
         return "Not set up yet; `workbench up` does that."
     with connected(project, access.resolve(project, url, token)) as studio:
         ours = {photo.id for photo in all_photos(project)}
-        tasks = [task for task in Queue(studio, GRADING).tasks() if task.photo_id in ours]
+        tasks = [task for task in Queue(studio, Origin.GRADING).tasks() if task.photo_id in ours]
         if not tasks:
             return "The token works. There is no photo to try yet."
         content = studio.request("GET", "/" + tasks[-1].data["image"].lstrip("/")).content

@@ -8,6 +8,7 @@ from workbench.store.answers import Answer, Labels
 from workbench.store.photos import photos_by_id
 from workbench.store.project import Project
 from workbench.store.scales import CANNOT_GRADE
+from workbench.store.splits import in_audit
 
 
 def export_labels(project: Project, path: str | Path, history: bool = False) -> int:
@@ -26,7 +27,7 @@ def export_labels(project: Project, path: str | Path, history: bool = False) -> 
         photo, number = photos[photo_id], labels.of.get(photo_id)
         label = CANNOT_GRADE if number is None else scale.classes[number]
         grade = scale.spelling(labels.grade(photo_id) or "") or label
-        part = "audit" if photo.audit else "train"
+        part = "audit" if in_audit([photo]) else "train"
         return [file(photo_id), label, grade, photo_id, photo.plant or photo.group_id, part]
 
     if history:

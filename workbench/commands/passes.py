@@ -5,19 +5,18 @@ from datetime import UTC, datetime, timedelta
 
 import workbench
 from workbench.analysis.status import needs_training
+from workbench.commands.new_photos import add_new_photos
 from workbench.commands.publishing import publish
-from workbench.importers.metadata import remembered
-from workbench.importers.scanning import scan
+from workbench.commands.refilling import refill
 from workbench.selection.budget import allowance
 from workbench.store.access import stored
 from workbench.store.answers import Labels
 from workbench.store.passes import Pass, record_pass
-from workbench.store.photos import all_photos, out_of_reach
 from workbench.store.project import Project
-from workbench.store.queue import offered, waiting
+from workbench.store.queue import waiting
+from workbench.store.splits import training_labels
 from workbench.store.versions import NETWORK, versions
-from workbench.support.errors import WorkbenchError, listed
-from workbench.training.inputs import training_labels
+from workbench.support.errors import WorkbenchError
 
 FINETUNE_FROM, FINETUNE_GROWTH = 150, 1.2
 PAUSE_POLLS = 12
@@ -45,7 +44,7 @@ def run(
     if heavy:  # Outside the lock, so that quick passes keep the queue full meanwhile.
         _attempt(this, lambda: _finetune(project))
     with project.lock("run", wait=heavy):
-        _attempt(this, lambda: _new_photos(project))
+        _attempt(this, lambda: add_new_photos(project))
         _attempt(this, lambda: _sync(project, url, token))
         labels = Labels(project)
         pause = timedelta(seconds=PAUSE_POLLS * project.settings.jobs.poll_seconds)
@@ -55,35 +54,11 @@ def run(
         if (low or not grading) and needs_training(project, labels):
             _attempt(this, lambda: _train(project))
         if low:
-            _attempt(this, lambda: _refill(project, labels, url, token))
+            _attempt(this, lambda: refill(project, labels, lambda: _sync(project, url, token)))
         if not grading:
             _attempt(this, lambda: publish(project))
         record_pass(project, this)
     return this
-
-
-def _new_photos(project: Project) -> Iterator[str]:
-    sources = {
-        project.folder / path: flag for path, flag in project.db.execute("SELECT * FROM sources")
-    }
-    gone = {path for path in sources if not path.exists()}
-    for from_folders in (False, True):
-        paths = [
-            path for path, flag in sources.items() if flag == from_folders and path not in gone
-        ]
-        pending = project.recall("regroup") or any(remembered(project).values())
-        if paths and (pending or scan(project, paths, retry=False).changed):
-            from workbench.features.novelty import unlike_the_labelled
-
-            added = workbench.add(project, paths, labels_from_folders=from_folders)
-            yield f"Added {added.added} photos; {len(added.unreadable)} files are unreadable."
-            if strange := unlike_the_labelled(project, set(added.ids)):
-                yield f"{len(strange)} new photos look unlike the labelled ones:{listed(strange)}"
-    # A folder that was moved and added again is no loss.
-    if gone and (
-        away := [photo for photo in all_photos(project) if photo.paths and not photo.file(project)]
-    ):
-        raise out_of_reach(away)
 
 
 def _sync(project: Project, url: str | None, token: str | None) -> Iterator[str]:
@@ -113,17 +88,3 @@ def _finetune(project: Project) -> Iterator[str]:
     if len(training_labels(project, Labels(project))) >= max(FINETUNE_FROM, FINETUNE_GROWTH * last):
         network = workbench.finetune(project, project.settings.jobs.heavy_minutes, unattended=True)
         yield from [network.verdict] if network else []
-
-
-def _refill(project: Project, labels: Labels, url: str | None, token: str | None) -> Iterator[str]:
-    pending = len(waiting(project, labels))
-    wanted = project.settings.jobs.queue - pending
-    taken = labels.answered | {row["photo_id"] for row in offered(project)}
-    query = "SELECT count(*) FROM photos WHERE audit IS NOT NULL AND NOT removed"
-    if not wanted or project.db.execute(query).fetchone()[0] <= len(taken):
-        return
-    if not (count := int(min(wanted, allowance(project, labels, pending)))):
-        yield "The label budget is spent, so the queue is not refilled."
-    elif picked := workbench.pick(project, count).photos:
-        yield f"Picked {len(picked)} photos."
-        yield from _sync(project, url, token)

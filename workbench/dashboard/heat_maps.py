@@ -10,6 +10,7 @@ from workbench.models.warming import page_photos
 from workbench.reports.model import NO_MODEL
 from workbench.store.answers import Labels
 from workbench.store.project import Project
+from workbench.store.splits import trainable
 
 SHOWN = 12
 SUREST, LEAST_SURE, MISTAKES = "Surest", "Least sure", "Mistakes"
@@ -31,9 +32,7 @@ def heat_page(project: Project) -> None:
     )
     kind = right.radio("Show", [SUREST, LEAST_SURE, MISTAKES], horizontal=True)
     labels = Labels(project)
-    photos = page_photos(project, labels)
-    # An audit photo that still waits must not be seen beside the model's answer.
-    photos = [photo for photo in photos if not photo.audit or photo.id in labels.of]
+    photos = trainable(page_photos(project, labels))
     shares = model.probabilities(project, photos) | model.unseen_probabilities(project, labels.of)
     called = dict(zip(shares, model.decide(list(shares.values())), strict=True))
     found = [

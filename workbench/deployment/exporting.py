@@ -16,8 +16,9 @@ from exporters.targets import TARGETS, ExportError
 from workbench.features.decoding import Pixels, decoded, view_of
 from workbench.models.model import Model, load_model
 from workbench.store.answers import Labels
-from workbench.store.photos import Photo, out_of_reach, training_sample
+from workbench.store.photos import Photo, out_of_reach
 from workbench.store.project import Project
+from workbench.store.splits import training_sample
 from workbench.store.versions import Version, bundle_name, miss_cost, stored_model, version
 from workbench.support.errors import WorkbenchError
 from workbench.support.progress import say

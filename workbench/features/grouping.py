@@ -7,8 +7,9 @@ import numpy as np
 from active_learning.arrays import numbered, rows_by_group
 from active_learning.duplicates import joined, near_duplicates, series
 from workbench.features.lookup import updated
-from workbench.store.photos import Photo, all_photos, lot
+from workbench.store.photos import Photo, all_photos
 from workbench.store.project import Project
+from workbench.store.splits import assign, is_settled
 
 
 def regroup(project: Project) -> None:
@@ -24,26 +25,16 @@ def regroup(project: Project) -> None:
     shoots = np.full(len(photos), -1)
     shoots[rows] = series(lookup.index, lookup.graph, np.array(unnamed, dtype=int))
     with project.transaction():
-        settled = project.db.execute(
-            "SELECT 1 FROM picks UNION ALL SELECT 1 FROM models"
-            " UNION ALL SELECT 1 FROM state WHERE key IN ('pretrained', 'detector')"
-        ).fetchone()
+        settled = is_settled(project)
         twins = joined(twins, numbered(photo.twin if settled else None for photo in photos))
         groups = joined(
             twins, plants, shoots, numbered(p.group_id if settled else None for p in photos)
         )
-        exposed = set(project.recall("pretrained") or [])
-        for members in rows_by_group(groups):
-            name = photos[members[0]].id
-            roles = {photos[row].audit for row in members if settled} - {None}
-            audit = all(roles) if roles else lot(project, "audit", name) < project.settings.audit
-            audit = audit and exposed.isdisjoint(photos[row].id for row in members)
-            for photo, twin in ((photos[row], photos[twins[row]].id) for row in members):
-                if (photo.twin, photo.group_id, photo.audit) != (twin, name, audit):
-                    project.db.execute(
-                        "UPDATE photos SET twin = ?, group_id = ?, audit = ? WHERE id = ?",
-                        [twin, name, audit, photo.id],
-                    )
+        assign(
+            project,
+            ([photos[row] for row in members] for members in rows_by_group(groups)),
+            {photo.id: photos[twin].id for photo, twin in zip(photos, twins, strict=True)},
+        )
         project.remember("regroup", False)
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from workbench.importers.matching import FileNames
 from workbench.importers.tables import Row, check_file
-from workbench.store.answers import Answer, Kind
+from workbench.store.answers import Answer, Kind, Origin
 from workbench.store.project import Project
 from workbench.store.scales import CANNOT_GRADE, Scale, plain
 from workbench.support.errors import WorkbenchError
@@ -24,7 +24,9 @@ class Annotation(BaseModel):
     was_cancelled: bool = False
     lead_time: float | None = None
 
-    def as_answer(self, photo_id: str, scale: Scale, source: str, emails: dict[Any, str]) -> Answer:
+    def as_answer(
+        self, photo_id: str, scale: Scale, origin: Origin, source: str, emails: dict[Any, str]
+    ) -> Answer:
         who = self.completed_by
         rater = (
             who.get("email", "unknown") if isinstance(who, dict) else emails.get(who, f"user {who}")
@@ -32,7 +34,14 @@ class Annotation(BaseModel):
         # Ids are reused after a deletion; with the time they are unique.
         key = f"{self.id} {self.created_at}"
         return Answer(
-            photo_id, *self._reading(scale), rater, source, key, self.updated_at, self.lead_time
+            photo_id,
+            *self._reading(scale),
+            rater,
+            origin,
+            source,
+            key,
+            self.updated_at,
+            self.lead_time,
         )
 
     def _reading(self, scale: Scale) -> tuple[Kind, str | None]:
@@ -77,7 +86,9 @@ def read_export(project: Project, path: Path) -> tuple[list[Answer], list[str], 
     answers, problems = [], []
     for number, photo_id in ids.items():
         for annotation in graded[number].annotations:
-            answers.append(annotation.as_answer(photo_id, project.scale, path.name, {}))
+            answers.append(
+                annotation.as_answer(photo_id, project.scale, Origin.TABLE, path.name, {})
+            )
             if answers[-1].kind == "invalid" and answers[-1].label:
                 known = ", ".join(project.scale.names)
                 problems.append(f"row {number}: {answers[-1].label!r} is not one of {known}")

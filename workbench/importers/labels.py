@@ -10,14 +10,13 @@ from workbench.importers.annotations import read_export
 from workbench.importers.dates import read_dates
 from workbench.importers.matching import FileNames, Match
 from workbench.importers.tables import BLANKS, Row, read_table
-from workbench.store.answers import FIELD, IMPORT, Answer, Labels, record
-from workbench.store.photos import all_photos, count_photos
+from workbench.store.answers import Answer, Labels, Origin, record
+from workbench.store.audit import record_census
+from workbench.store.photos import all_photos
 from workbench.store.project import Project
 from workbench.store.scales import CANNOT_GRADE, Scale, plain
 from workbench.support.errors import WorkbenchError, listed
 from workbench.support.files import now
-
-CENSUS_SHARE = 0.95
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ def import_labels(
         else:
             given[photo_id][label] = file
     notes = _check(path, list(dict.fromkeys(problems)), unmatched, skip_unmatched)
-    return _store(project, given, rater, path.name, FIELD if field else IMPORT, notes)
+    return _store(project, given, rater, path.name, Origin.FIELD if field else Origin.IMPORT, notes)
 
 
 def import_folder_labels(project: Project, paths: Iterable[str]) -> Imported:
@@ -97,7 +96,7 @@ def import_folder_labels(project: Project, paths: Iterable[str]) -> Imported:
         elif ids[path] and ids[path] not in answered:
             given[ids[path]][label] = path
     notes = [f"Not class names, so left unlabelled:{listed(sorted(strays))}"] if strays else []
-    return _store(project, given, None, "folder names", IMPORT, notes)
+    return _store(project, given, None, "folder names", Origin.IMPORT, notes)
 
 
 def _named(scale: Scale, text: str) -> str | None:
@@ -146,7 +145,7 @@ def _store(
     given: dict[str, dict[str, str]],
     rater: str | None,
     source: str,
-    key: str,
+    origin: Origin,
     notes: list[str],
 ) -> Imported:
     """`given` has, for each photo, each label that it was given and the file that got it."""
@@ -158,14 +157,18 @@ def _store(
             if others:
                 clashes.append(" and ".join(f"{file} ({name})" for name, file in files.items()))
                 continue
-            scored = any(vote.key == FIELD for vote in labels.votes.get(photo_id, {}).values())
-            if _says(project, labels, photo_id, label) and (key != FIELD or scored):
+            scored = any(
+                vote.origin == Origin.FIELD for vote in labels.votes.get(photo_id, {}).values()
+            )
+            if _says(project, labels, photo_id, label) and (origin != Origin.FIELD or scored):
                 continue
-            outranked += scored and key != FIELD
+            outranked += scored and origin != Origin.FIELD
             if label == CANNOT_GRADE:
-                answers.append(Answer(photo_id, "cannot grade", None, who, source, key, when))
+                answers.append(
+                    Answer(photo_id, "cannot grade", None, who, origin, source, origin, when)
+                )
             else:
-                answers.append(Answer(photo_id, "grade", label, who, source, key, when))
+                answers.append(Answer(photo_id, "grade", label, who, origin, source, origin, when))
         _record(project, answers)
     if clashes:
         notes.append(f"Identical photos with different labels were left out:{listed(clashes)}")
@@ -179,12 +182,12 @@ def _says(project: Project, labels: Labels, photo_id: str, label: str) -> bool:
     scale = project.scale
     if label == CANNOT_GRADE:
         return photo_id in labels.ungradable
-    if label in scale.grades:
+    if label in scale.grades or label not in scale.classes:
         return scale.spelling(labels.grade(photo_id) or "") == label
     return labels.of.get(photo_id) == scale.number(label)
 
 
 def _record(project: Project, answers: list[Answer]) -> None:
     record(project, answers)
-    if len(Labels(project).answered) >= CENSUS_SHARE * count_photos(project):
-        project.db.execute("UPDATE photos SET census = 1")
+    if answers:
+        record_census(project, Labels(project))

@@ -13,6 +13,7 @@ from label_studio_sdk.core.api_error import ApiError
 from workbench.importers.annotations import Task
 from workbench.label_studio.view import labelling_config, reference_photos
 from workbench.store.access import Access
+from workbench.store.answers import Origin
 from workbench.store.project import Project
 from workbench.support.errors import WorkbenchError
 
@@ -63,9 +64,9 @@ class Studio:
 class Queue:
     """One Label Studio project, found again by its description or made if it is gone."""
 
-    def __init__(self, studio: Studio, kind: str, holder: "Queue | None" = None) -> None:
+    def __init__(self, studio: Studio, kind: Origin, holder: "Queue | None" = None) -> None:
         """A project with several data keys takes no uploads, so it needs a `holder` for them."""
-        self._holder = holder or self
+        self._holder, self.origin = holder or self, kind
         self._studio, self._sdk, project = studio, studio.sdk, studio.project
         marker = f"Severity Workbench {project.recall('name')}, {kind}"
         known = project.recall(f"queue {kind}") or {}

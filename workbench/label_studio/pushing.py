@@ -11,6 +11,7 @@ from workbench.store.answers import Labels
 from workbench.store.photos import Photo, lot, photos_by_id
 from workbench.store.project import Project
 from workbench.store.queue import double_share, waiting, waiting_for_review
+from workbench.store.splits import trainable
 from workbench.support.pictures import as_jpeg, as_seen, picture, with_heat
 from workbench.support.progress import bar
 
@@ -55,7 +56,7 @@ def push_reviews(
 def _model_views(project: Project, queue: Queue, photos: list[Photo]) -> dict[str, tuple[str, str]]:
     """The model's grade and heat map. Audit photos must be graded blind to it."""
     views = dict.fromkeys((photo.id for photo in photos), ("", "<span></span>"))
-    shown = [photo for photo in photos if not photo.audit]
+    shown = trainable(photos)
     if not (shown and project.settings.raters.show_model and project.recall("model")):
         return views
     from workbench.features.decoding import view_of

@@ -6,7 +6,7 @@ from workbench.importers.annotations import Task
 from workbench.label_studio import pushing
 from workbench.label_studio.client import Queue, Studio, connected
 from workbench.store import access
-from workbench.store.answers import GRADING, REVIEW, Answer, Labels, record, standing
+from workbench.store.answers import Answer, Labels, Origin, record, standing
 from workbench.store.photos import photos_by_id
 from workbench.store.project import Project
 from workbench.store.queue import send_for_review, waiting, waiting_for_review
@@ -29,14 +29,14 @@ def sync(project: Project, url: str | None = None, token: str | None = None) -> 
     """Safe to repeat or kill: the server's own task list decides what is still to be sent."""
     server = access.resolve(project, url, token)
     with project.lock("sync"), connected(project, server) as studio:
-        grading, review = Queue(studio, GRADING), None
+        grading, review = Queue(studio, Origin.GRADING), None
         access.store(project, "current", server)
         tasks = grading.tasks()
         answers, labels = _pull(studio, grading, tasks, Labels(project))
         pushed, unsent = pushing.push_grading(studio, grading, tasks, labels)
         send_for_review(project, {key: _difference(labels, key) for key in labels.disputed})
         if project.db.execute("SELECT 1 FROM reviews").fetchone():
-            review = Queue(studio, REVIEW, holder=grading)
+            review = Queue(studio, Origin.REVIEW, holder=grading)
             tasks = review.tasks()
             settled, labels = _pull(studio, review, tasks, labels)
             answers += settled
@@ -75,7 +75,7 @@ def _pull(
     ours = {p.id for p in photos_by_id(project, {task.photo_id for task in tasks}, True)}
     known, scale = standing(labels.log), project.scale
     live = standing(
-        annotation.as_answer(task.photo_id, scale, queue.name, emails)
+        annotation.as_answer(task.photo_id, scale, queue.origin, queue.name, emails)
         for task in tasks
         if task.photo_id in ours
         for annotation in task.annotations

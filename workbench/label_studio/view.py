@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from workbench.store.answers import REVIEW
+from workbench.store.answers import Origin
 from workbench.store.project import Project
 from workbench.store.scales import CANNOT_GRADE, Scale
 from workbench.support.pictures import as_jpeg, picture
@@ -27,7 +27,7 @@ def labelling_config(scale: Scale, queue: str, references: Mapping[str, str]) ->
     """`references` are paths on the server. No answer is preselected, which would bias raters."""
     view = Element("View", style="display: flex; gap: 1.5em; align-items: flex-start")
     photo = SubElement(view, "View", style="flex: 1; min-width: 0")
-    if queue == REVIEW:
+    if queue == Origin.REVIEW:
         SubElement(photo, "Header", value="$note", size="5")
     size = {"maxWidth": "100%", "maxHeight": "78vh"}
     SubElement(photo, "Image", size, name="image", value="$image", zoom="true", zoomControl="true")
@@ -43,7 +43,7 @@ def labelling_config(scale: Scale, queue: str, references: Mapping[str, str]) ->
             choices, "Choice", {"hotkey": keys[name]} if name in keys else {}, value=_literal(name)
         )
     SubElement(choices, "Choice", value=CANNOT_GRADE, hotkey="x" if digits else "0")
-    if queue == REVIEW:
+    if queue == Origin.REVIEW:
         SubElement(side, "HyperText", name="heat", value="$heat", inline="true")
     descriptions = {scale.spelling(name): text for name, text in scale.descriptions.items()}
     for number, name in enumerate(scale.names):

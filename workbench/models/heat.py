@@ -9,8 +9,9 @@ from active_learning.maps import grad_cam
 from workbench.features.embedding import features_of
 from workbench.features.spec import map_grid
 from workbench.models.model import Model
-from workbench.store.photos import Photo, training_sample
+from workbench.store.photos import Photo
 from workbench.store.project import Project
+from workbench.store.splits import training_sample
 
 USUAL_PHOTOS = 32
 

@@ -18,6 +18,7 @@ from workbench.features.embedding import Embedder
 from workbench.features.spec import Encoder, working_encoder
 from workbench.store.photos import Photo, out_of_reach, photos_by_id
 from workbench.store.project import Project
+from workbench.store.splits import trainable
 from workbench.store.versions import miss_cost, version
 from workbench.support.files import now, write_whole
 
@@ -50,7 +51,7 @@ class Model:
         self, project: Project, labels: Mapping[str, int]
     ) -> dict[str, Floats]:
         """Fair predictions for today's training labels: held out, or from groups it never saw."""
-        photos = [p for p in photos_by_id(project, {*labels, *self.held_out}) if p.audit == 0]
+        photos = trainable(photos_by_id(project, {*labels, *self.held_out}))
         seen = {photo.group_id for photo in photos if photo.id in self.held_out}
         fresh = [photo for photo in photos if photo.paths and photo.group_id not in seen]
         fair = {key: row for key, row in self.fairly_held_out.items() if key in labels}

@@ -13,6 +13,7 @@ from workbench.store.answers import Labels
 from workbench.store.photos import photos_by_id
 from workbench.store.project import Project
 from workbench.store.scales import Scale
+from workbench.store.splits import trainable
 from workbench.store.versions import miss_cost
 from workbench.support.formatting import decimal, percent
 from workbench.training.quick import SIDE_BY_SIDE
@@ -152,7 +153,7 @@ def miss_costs(project: Project) -> Figure:
         return Figure(title, NO_MODEL)
     model, labels, rows = load_model(project, cost=1), Labels(project), []
     fair = model.unseen_probabilities(project, labels.of)
-    photos = [photo for photo in photos_by_id(project, fair) if photo.audit == 0]
+    photos = trainable(photos_by_id(project, fair))
     for cost in sorted({*COSTS, miss_cost(project)}):
         scored = Scored.of(project, costed(project, model, cost), fair, labels, photos)
         if len(scored.photos) < SIDE_BY_SIDE:

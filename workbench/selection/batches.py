@@ -1,6 +1,5 @@
 """`pick`: reserves the next batch, with audit photos mixed in."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,11 +10,10 @@ from workbench.models.model import adopted_network
 from workbench.store.answers import Labels
 from workbench.store.photos import lot, photos_by_id
 from workbench.store.project import Project
-from workbench.store.queue import offered, waiting
+from workbench.store.queue import Request, offered, reserve, waiting
+from workbench.store.splits import trainable, training_set, undrawn_audit_ids
 from workbench.support.errors import WorkbenchError
-from workbench.support.files import now
-from workbench.training.material import material_of
-from workbench.training.pool import as_pool, embedded_material
+from workbench.training.pool import as_pool, embedded_set
 
 MAX_BATCH = 2000
 SIMILAR_WITHIN = 200
@@ -28,6 +26,8 @@ class Picked:
     id: str
     path: str
     reason: str
+    mark: bool = False
+    """Whether the rater should also point at the damage."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +51,13 @@ def pick(project: Project, count: int, strategy: str = "default") -> Batch:
         labels, earlier = Labels(project), offered(project)
         taken = labels.answered | {row["photo_id"] for row in earlier}
         pending = {row["photo_id"] for row in waiting(project, labels)}
-        material = material_of(project, labels, also=pending)
-        files = {photo.id: photo.file(project) for photo in material.photos}
+        training = training_set(project, labels, also=pending)
+        files = {photo.id: photo.file(project) for photo in training.photos}
         closed = taken | {photo_id for photo_id, file in files.items() if not file}
         encoder = working_encoder(project)
         if network := adopted_network(project):
             encoder = replace(encoder, branches=encoder.branches + network.encoder.branches)
-        embedded = embedded_material(project, encoder, material)
+        embedded = embedded_set(project, encoder, training)
         pool = as_pool(project, embedded, labels.of, pending, closed)
 
         # The audit share is kept over all batches, so that small ones add up.
@@ -70,17 +70,12 @@ def pick(project: Project, count: int, strategy: str = "default") -> Batch:
         reasons = {embedded.photos[one.row].id: one.reason for one in picks}
         reasons |= dict.fromkeys(drawn, AUDIT_REASON)
         order = sorted(reasons, key=lambda photo_id: lot(project, "order", photo_id))
-        _reserve(project, {key: reasons[key] for key in order}, free)
+        reserve(
+            project,
+            [Request(key, reasons[key], drawn=key in drawn) for key in order],
+            [Request(key, AUDIT_REASON, drawn=True) for key in free],
+        )
     return Batch([Picked(key, str(files[key]), reasons[key]) for key in order])
-
-
-def _reserve(project: Project, reasons: dict[str, str], graded_already: Sequence[str] = ()) -> None:
-    """Audit photos that were drawn and need no grading are kept as batch 0."""
-    with project.transaction():
-        (number,) = project.db.execute("SELECT coalesce(max(batch), 0) + 1 FROM picks").fetchone()
-        for key, reason in (dict.fromkeys(graded_already, AUDIT_REASON) | reasons).items():
-            batch, drawn = number if key in reasons else 0, reason == AUDIT_REASON
-            project.insert("picks", photo_id=key, batch=batch, reason=reason, drawn=drawn, at=now())
 
 
 def pick_similar(project: Project, photo_id: str, count: int = 10) -> Batch:
@@ -90,28 +85,19 @@ def pick_similar(project: Project, photo_id: str, count: int = 10) -> Batch:
         alike = similar(project, photo_id, SIMILAR_WITHIN)
         twins = {photo.twin for photo in photos_by_id(project, {*taken, photo_id})}
         picked: list[Picked] = []
-        for photo in alike:
-            if (
-                len(picked) < count
-                and not photo.audit
-                and photo.twin not in twins
-                and (file := photo.file(project))
-            ):
+        for photo in trainable(alike):
+            if len(picked) < count and photo.twin not in twins and (file := photo.file(project)):
                 twins.add(photo.twin)
                 picked.append(Picked(photo.id, str(file), SIMILAR_REASON))
-        _reserve(project, {one.id: one.reason for one in picked})
+        reserve(project, [Request(one.id, one.reason) for one in picked])
     return Batch(picked)
 
 
 def _draw_audit(project: Project, labels: Labels, count: int) -> tuple[dict[str, Path], list[str]]:
     """The next `count` audit photos to grade, and those drawn on the way that have a label."""
-    left = project.db.execute(
-        "SELECT id FROM photos WHERE audit AND NOT removed"
-        " AND id NOT IN (SELECT photo_id FROM picks)"
-    )
     drawn: dict[str, Path] = {}
     free = []
-    for photo_id in sorted((key for (key,) in left), key=lambda key: lot(project, "draw", key)):
+    for photo_id in undrawn_audit_ids(project):
         if len(drawn) == count:
             break
         if photo_id in labels.of:

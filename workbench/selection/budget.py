@@ -4,7 +4,7 @@ import math
 import statistics
 from datetime import UTC, datetime, timedelta
 
-from workbench.store.answers import FIELD, IMPORT, LONGEST_LOOK, Labels, standing
+from workbench.store.answers import LONGEST_LOOK, Labels, Origin, standing
 from workbench.store.project import Project
 from workbench.store.queue import double_share
 
@@ -18,7 +18,7 @@ def allowance(project: Project, labels: Labels, waiting: int) -> float:
     given = [
         answer
         for answer in labels.log
-        if answer.key not in (IMPORT, FIELD) and answer.kind != "withdrawn"
+        if answer.origin in (Origin.GRADING, Origin.REVIEW) and answer.kind != "withdrawn"
     ]
     answers = standing(given).values()
     usual = statistics.median(

@@ -2,7 +2,7 @@
 
 from workbench.models.model import load_model
 from workbench.selection.batches import Batch, Picked
-from workbench.store.answers import FIELD, Labels
+from workbench.store.answers import Labels, Origin
 from workbench.store.photos import photos_by_id
 from workbench.store.project import Project
 from workbench.store.queue import send_for_review
@@ -20,7 +20,7 @@ def review(project: Project, count: int = 10) -> Batch:
         return Batch([])
     fair = model.unseen_probabilities(project, labels.of)
     seen = {key for (key,) in project.db.execute("SELECT photo_id FROM reviews")}
-    seen |= {answer.photo_id for answer in labels.standing if answer.key == FIELD}
+    seen |= {answer.photo_id for answer in labels.standing if answer.origin == Origin.FIELD}
     chance = {key: shares[labels.of[key]] for key, shares in fair.items() if key not in seen}
     suspects = [
         p

@@ -1,21 +1,36 @@
 """The append-only log of answers, and the working labels that follow from it."""
 
+import json
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from enum import StrEnum
 from typing import Literal
 
 from workbench.store.project import Project
 from workbench.support.errors import WorkbenchError
 
-Kind = Literal["grade", "cannot grade", "skip", "invalid", "withdrawn"]
-IMPORT, FIELD = "import", "field"
-"""The keys of imported labels and of scores taken in the field."""
-GRADING, REVIEW = "grading", "review"
-"""The two queues in Label Studio. An answer's source starts with its queue."""
+Kind = Literal["grade", "cannot grade", "marks", "skip", "invalid", "withdrawn"]
+Mark = tuple[float, float]
+"""A damaged spot: x and y, as shares of the upright photo from its top left."""
 LONGEST_LOOK = 300.0
 """Seconds. A longer time means that the rater had left the page open."""
+
+
+class Origin(StrEnum):
+    """Where an answer came from, which alone decides how much it counts."""
+
+    GRADING = "grading"
+    """A rater's vote, from Label Studio."""
+    TABLE = "table"
+    """A rater's vote, from a file."""
+    IMPORT = "import"
+    """An imported label, which overrules the answers before it."""
+    REVIEW = "review"
+    """A senior rater's decision."""
+    FIELD = "field"
+    """A score that was taken in the field."""
 
 
 @dataclass(frozen=True)
@@ -23,23 +38,37 @@ class Answer:
     photo_id: str
     kind: Kind
     label: str | None
+    """A grade, a class or, on a numeric scale, a number, as `Scale.spelling` writes it."""
     rater: str
+    origin: Origin
     source: str
+    """The queue or the file, for people to read."""
     key: str
     """A later answer for the same photo with the same key revises this one."""
     at: str
     seconds: float | None = None
+    marks: tuple[Mark, ...] = ()
 
 
 def record(project: Project, answers: Iterable[Answer]) -> None:
     with project.transaction():
         for answer in answers:
-            project.insert("answers", **asdict(answer))
+            project.insert("answers", **vars(answer) | {"marks": json.dumps(answer.marks)})
 
 
 def _logged(project: Project) -> list[Answer]:
-    query = "SELECT photo_id, kind, label, rater, source, key, at, seconds FROM answers ORDER BY id"
-    return [Answer(*row) for row in project.db.execute(query)]
+    rows = project.db.execute(
+        "SELECT photo_id, kind, label, rater, origin, source, key, at, seconds, marks"
+        " FROM answers ORDER BY id"
+    )
+    return [
+        Answer(photo_id, kind, label, rater, Origin(origin), source, key, at, seconds, _marks(text))
+        for photo_id, kind, label, rater, origin, source, key, at, seconds, text in rows
+    ]
+
+
+def _marks(text: str) -> tuple[Mark, ...]:
+    return () if text == "[]" else tuple((x, y) for x, y in json.loads(text))
 
 
 def standing(log: Iterable[Answer]) -> dict[tuple[str, str], Answer]:
@@ -56,23 +85,26 @@ class Labels:
 
     A field score outranks everything. An import or a review overrules the answers before it,
     and a review also the raters' later ones.
-    Otherwise each rater has one vote, their latest, and `_consensus` decides.
+    Otherwise each rater has one vote, their latest, and the kind of scale decides.
     """
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, log: list[Answer] | None = None) -> None:
+        """By default, from the whole log."""
         removed = {key for (key,) in project.db.execute("SELECT id FROM photos WHERE removed")}
-        self.log = _logged(project)
+        self.log = _logged(project) if log is None else log
         self.standing = [a for a in standing(self.log).values() if a.photo_id not in removed]
-        self.answered = {answer.photo_id for answer in self.standing if answer.kind != "withdrawn"}
+        self.answered = {
+            answer.photo_id for answer in self.standing if answer.kind not in ("withdrawn", "marks")
+        }
         """Photos that need no further look: graded, skipped or found ungradable."""
         self.votes: dict[str, dict[str, Answer]] = defaultdict(dict)
         """The answers that count for each photo, by rater, oldest first."""
-        for answer in sorted(self.standing, key=lambda answer: answer.key == FIELD):
+        for answer in sorted(self.standing, key=lambda answer: answer.origin == Origin.FIELD):
             if answer.kind in ("grade", "cannot grade"):
                 cast = self.votes[answer.photo_id]
-                if answer.key in (IMPORT, FIELD) or answer.source.startswith(REVIEW):
+                if answer.origin in (Origin.IMPORT, Origin.FIELD, Origin.REVIEW):
                     cast.clear()
-                elif any(vote.source.startswith(REVIEW) for vote in cast.values()):
+                elif any(vote.origin == Origin.REVIEW for vote in cast.values()):
                     continue  # What a senior rater has settled stays settled.
                 cast.pop(answer.rater, None)
                 cast[answer.rater] = answer
@@ -80,11 +112,23 @@ class Labels:
             key: [_class_number(project, a) for a in cast.values()]
             for key, cast in self.votes.items()
         }
-        agreed = {key: _consensus(cast, project.scale.ordered) for key, cast in numbers.items()}
+        agreed = {key: project.scale.kind.consensus(cast) for key, cast in numbers.items()}
         self.of = {key: label for key, label in agreed.items() if label is not None}
         """The class number of each labelled photo."""
         self.ungradable = agreed.keys() - self.of.keys()
         self.disputed = [key for key, cast in numbers.items() if len(set(cast)) > 1]
+        self._scale = project.scale
+        self.marks: dict[str, list[Mark]] = {}
+        """The damaged spots that anyone has pointed at, by photo."""
+        for answer in self.standing:
+            if answer.marks and answer.kind in ("grade", "marks"):
+                self.marks.setdefault(answer.photo_id, []).extend(answer.marks)
+
+    def value(self, photo_id: str) -> float | None:
+        """On a numeric scale, the median of a photo's numbers; a band counts as its midpoint."""
+        given = (self._scale.value(a.label) for a in self.votes[photo_id].values() if a.label)
+        values = [value for value in given if value is not None]
+        return statistics.median_high(values) if values else None
 
     def grade(self, photo_id: str) -> str | None:
         """The grade as it was given, if everyone gave the same one."""
@@ -95,14 +139,6 @@ class Labels:
     def spent(self) -> int:
         """Grades given: audit and repeat grades count, and revisions of one grade do not."""
         return len({(a.photo_id, a.key) for a in self.log if a.kind in ("grade", "cannot grade")})
-
-
-def _consensus(votes: list[int | None], ordered: bool) -> int | None:
-    """The median, leaning severe; unordered, the majority and then the latest. None: ungradable."""
-    grades = [vote for vote in votes if vote is not None]
-    if 2 * len(grades) <= len(votes):
-        return None
-    return statistics.median_high(grades) if ordered else statistics.mode(reversed(grades))
 
 
 def _class_number(project: Project, answer: Answer) -> int | None:

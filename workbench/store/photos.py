@@ -4,7 +4,7 @@ import hashlib
 import json
 import statistics
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -28,8 +28,7 @@ class Photo:
     twin: str | None
     group_id: str | None
     audit: bool | None
-    """None until the photo has been grouped."""
-    census: bool
+    """None until the photo has been grouped. Only `splits` reads it."""
     removed: bool
     paths: list[str]
 
@@ -50,9 +49,12 @@ class Photo:
         return next((p for name in self.paths if (p := project.folder / name).is_file()), None)
 
 
+COLUMNS = ", ".join(field.name for field in fields(Photo) if field.name != "paths")
+
+
 def _photos(project: Project, which: str, *values: object) -> list[Photo]:
     rows = project.db.execute(
-        "SELECT *, (SELECT json_group_array(path) FROM files WHERE photo_id = photos.id)"
+        f"SELECT {COLUMNS}, (SELECT json_group_array(path) FROM files WHERE photo_id = photos.id)"
         f" FROM photos WHERE {which}",
         values,
     )
@@ -76,14 +78,6 @@ def photo_sample(project: Project, count: int, purpose: str = "", which: str = "
         query = f"id {side} ? AND NOT removed AND {which} ORDER BY id LIMIT ?"
         found = _photos(project, query, start, count - len(found)) + found
     return found
-
-
-def training_sample(project: Project, count: int, purpose: str = "") -> list[Photo]:
-    """Of everything that may be learnt from, with or without a label."""
-    photos = photo_sample(project, count, purpose, "audit = 0")
-    if not photos:
-        raise WorkbenchError("There are no photos to learn from. Run `workbench add FOLDER`.")
-    return photos
 
 
 def count_photos(project: Project) -> int:

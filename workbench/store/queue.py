@@ -1,10 +1,34 @@
 """The photos that have been offered to raters."""
 
 import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from workbench.store.answers import REVIEW, Labels
+from workbench.store.answers import Labels, Origin
+from workbench.store.audit import last_arrival
 from workbench.store.project import Project
 from workbench.support.files import now
+
+
+@dataclass(frozen=True)
+class Request:
+    photo_id: str
+    reason: str
+    drawn: bool = False
+    """Whether it is the audit's next random draw."""
+    mark: bool = False
+    """Whether the rater is also asked to point at the damage."""
+
+
+def reserve(project: Project, batch: Sequence[Request], graded: Sequence[Request] = ()) -> None:
+    """Photos that were drawn and are `graded` already are kept as batch 0."""
+    with project.transaction():
+        (number,) = project.db.execute("SELECT coalesce(max(batch), 0) + 1 FROM picks").fetchone()
+        shared = {"at": now(), "population": last_arrival(project)}
+        for request in graded:
+            project.insert("picks", batch=0, **vars(request), **shared)
+        for request in batch:
+            project.insert("picks", batch=number, **vars(request), **shared)
 
 
 def offered(project: Project) -> list[sqlite3.Row]:
@@ -21,7 +45,7 @@ def waiting(project: Project, labels: Labels) -> list[sqlite3.Row]:
 def waiting_for_review(project: Project, labels: Labels) -> list[sqlite3.Row]:
     rows = project.db.execute("SELECT * FROM reviews WHERE NOT dropped ORDER BY id")
     done = {
-        a.photo_id for a in labels.standing if a.source.startswith(REVIEW) and a.kind != "withdrawn"
+        a.photo_id for a in labels.standing if a.origin == Origin.REVIEW and a.kind != "withdrawn"
     }
     return [row for row in rows if row["photo_id"] not in done]
 

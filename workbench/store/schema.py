@@ -2,6 +2,7 @@
 
 import sqlite3
 
+from workbench.store.format_3 import importing, raters, summaries
 from workbench.support.errors import WorkbenchError
 
 MIGRATIONS = [
@@ -49,6 +50,39 @@ MIGRATIONS = [
     [
         "ALTER TABLE models ADD COLUMN recipe TEXT",
         "CREATE INDEX files_by_photo ON files (photo_id, path)",
+    ],
+    [
+        "ALTER TABLE answers ADD COLUMN origin TEXT NOT NULL DEFAULT 'table'",
+        "ALTER TABLE answers ADD COLUMN marks TEXT NOT NULL DEFAULT '[]'",
+        "DROP TRIGGER answers_are_never_changed",
+        # A queue's name is its kind, its id and the time when it was made.
+        """UPDATE answers SET origin = CASE
+            WHEN key IN ('import', 'field') THEN key
+            WHEN source GLOB 'review [0-9]*@[0-9]*[0-9]' THEN 'review'
+            WHEN source GLOB 'grading [0-9]*@[0-9]*[0-9]' OR key = 'demo' THEN 'grading'
+            ELSE 'table' END""",
+        """CREATE TRIGGER answers_are_never_changed BEFORE UPDATE ON answers
+            BEGIN SELECT RAISE(ABORT, 'answers are append-only'); END""",
+        "ALTER TABLE picks ADD COLUMN mark INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE picks ADD COLUMN population INTEGER",
+        "UPDATE picks SET population = (SELECT max(rowid) FROM photos)",
+        """CREATE TABLE exposed (photo_id TEXT PRIMARY KEY)""",
+        """INSERT INTO exposed SELECT id FROM photos WHERE audit = 0 AND EXISTS (
+            SELECT 1 FROM models
+            UNION ALL SELECT 1 FROM state WHERE key IN ('pretrained', 'detector'))""",
+        """INSERT OR IGNORE INTO exposed SELECT ids.value
+            FROM state, json_each(state.value) AS ids WHERE state.key = 'pretrained'""",
+        "DELETE FROM state WHERE key = 'pretrained'",
+        """CREATE TABLE samples (
+            id INTEGER PRIMARY KEY, population INTEGER NOT NULL, share REAL NOT NULL,
+            photos TEXT NOT NULL)""",
+        """INSERT INTO samples (population, share, photos)
+            SELECT max(rowid), 1, json_group_array(id) FROM photos WHERE census
+            GROUP BY census""",
+        "ALTER TABLE photos DROP COLUMN census",
+        *importing.STATEMENTS,
+        *raters.STATEMENTS,
+        *summaries.STATEMENTS,
     ],
 ]
 

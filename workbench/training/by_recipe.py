@@ -7,10 +7,10 @@ from workbench.models.model import save_model
 from workbench.models.warming import warm_cache
 from workbench.store.answers import Labels
 from workbench.store.project import Project
+from workbench.store.splits import training_set
 from workbench.store.versions import RECIPE, TRIAL, Version, put_into_use, version
 from workbench.support.progress import say
 from workbench.training.inputs import training_inputs
-from workbench.training.material import material_of
 from workbench.training.pipeline import encoder_for, fit
 from workbench.training.recipe import Recipe, read_recipe, recipe_file
 from workbench.training.workspace import workspace_for
@@ -34,9 +34,9 @@ def train_recipe(
     minutes = minutes or settings.minutes
     with workspace_for(project, minutes) as space:
         labels = Labels(project)
-        material, inputs = material_of(project, labels), training_inputs(project, labels)
+        training, inputs = training_set(project, labels), training_inputs(project, labels)
         say(f"Training by the recipe {title}, for up to {minutes:g} minutes.")
-        if not (fitted := fit(space, settings, encoder_for(project, settings), material)):
+        if not (fitted := fit(space, settings, encoder_for(project, settings), training)):
             return None
         notes = [f"Recipe {title}.", *fitted.notes]
         with project.transaction():

@@ -10,10 +10,9 @@ from active_learning.metrics import Estimate, paired_mean
 from workbench.features.spec import Branch, Encoder, prepared, stock_encoder, working_encoder
 from workbench.store.answers import Labels
 from workbench.store.project import Project
+from workbench.store.splits import training_labels, training_set
 from workbench.support.errors import WorkbenchError
 from workbench.support.files import now
-from workbench.training.inputs import training_labels
-from workbench.training.material import material_of
 from workbench.training.quick import fit_quick, log_losses
 
 Use = Literal["join", "replace", "off"]
@@ -104,12 +103,12 @@ def review_backbones(project: Project, labels: Labels) -> list[str]:
 def _gains(
     project: Project, labels: Labels, baseline: Encoder, others: list[Encoder]
 ) -> list[Estimate]:
-    material = material_of(project, labels)
-    fit = fit_quick(project, baseline, material)
+    training = training_set(project, labels)
+    fit = fit_quick(project, baseline, training)
     ids, groups = list(fit.model.held_out), fit.pool.groups[fit.pool.labelled]
     before = log_losses(fit.model.held_out, ids, labels.of)
     after = (
-        log_losses(fit_quick(project, e, material).model.held_out, ids, labels.of) for e in others
+        log_losses(fit_quick(project, e, training).model.held_out, ids, labels.of) for e in others
     )
     return [paired_mean(before - losses, groups) for losses in after]
 

@@ -13,11 +13,13 @@ from active_learning import extra_rows, metrics
 from active_learning.arrays import Bools, Floats, Ints
 from active_learning.calibration import fit_sharpness
 from active_learning.classifier import Classifier
+from active_learning.crossfit import FOLDS
 from workbench.features.spec import Encoder
 from workbench.models.model import Model
+from workbench.store.splits import TrainingSet
 from workbench.support.progress import bar
-from workbench.training.material import FOLDS, Material
-from workbench.training.pool import embedded_material
+from workbench.training.folds import fold_groups
+from workbench.training.pool import embedded_set
 from workbench.training.recipe import DenseHead
 from workbench.training.workspace import Workspace
 
@@ -25,19 +27,20 @@ TUNED = {"rate": (1e-5, 1e-2), "weight_decay": (1e-4, 0.3), "dropout": (0.02, 0.
 
 
 def fit_dense_head(
-    space: Workspace, settings: DenseHead, encoder: Encoder, material: Material
+    space: Workspace, settings: DenseHead, encoder: Encoder, training: TrainingSet
 ) -> tuple[Model, str]:
     """Also says what the tuning found. Trials are scored on two folds, and the result on five."""
     project, seed = space.project, space.project.settings.seed
-    embedded = embedded_material(project, encoder, replace(material, photos=material.labelled))
-    labels = np.array([material.labels[photo.id] for photo in embedded.photos])
+    embedded = embedded_set(project, encoder, replace(training, photos=training.labelled))
+    labels = np.array([training.labels[photo.id] for photo in embedded.photos])
     columns, start = np.full(sum(embedded.widths), not settings.last_layer_only), 0
     for layout in embedded.source.layouts:
         columns[start:][layout.last_layer] = True
         start += sum(layout.widths)
     data = _Data(embedded.features, columns, labels, len(project.scale.classes), seed)
     folds = [
-        np.array([p.group_id in groups for p in embedded.photos]) for groups in material.folds()
+        np.array([p.group_id in groups for p in embedded.photos])
+        for groups in fold_groups(training)
     ]
     note = ""
     if settings.trials:

@@ -12,8 +12,9 @@ from active_learning.classifier import Classifier, gated, mean_of_logits, vote
 from active_learning.extra_rows import surer_half
 from workbench.features.spec import Branch, Encoder, working_encoder
 from workbench.models.model import Model
+from workbench.store.splits import TrainingSet
+from workbench.training.folds import fold_groups
 from workbench.training.lessons import Lesson, lesson_of
-from workbench.training.material import Material
 from workbench.training.networks import Fold, Member, Plan, Training
 from workbench.training.quick import fit_quick
 from workbench.training.recipe import Network, PseudoLabels, Recipe
@@ -39,17 +40,17 @@ class Ensemble:
         space: Workspace,
         recipe: Recipe,
         encoder: Encoder,
-        material: Material,
+        training: TrainingSet,
         from_scratch: bool = False,
     ) -> None:
-        material.require(MIN_GROUPS, "Training a network")
+        training.require(MIN_GROUPS, "Training a network")
         self._space, self._recipe, self._encoder = space, recipe, encoder
-        self._material, self._from_scratch = material, from_scratch
+        self._training, self._from_scratch = training, from_scratch
         self._project, network = space.project, recipe.network or Network()
         ordinal = network.ordinal and self._project.scale.ordered
         self._settings = network.model_copy(update={"ordinal": ordinal})
         with_pool = network.taught or bool(recipe.pseudo_labels)
-        self._lesson = lesson = lesson_of(self._project, encoder, material, with_pool)
+        self._lesson = lesson = lesson_of(self._project, encoder, training, with_pool)
         self._unlabelled = np.setdiff1d(np.arange(len(lesson.photos)), lesson.labelled)
         self._pseudo = recipe.pseudo_labels if len(self._unlabelled) else None
         counts = lesson.targets.sum(axis=0)
@@ -64,10 +65,10 @@ class Ensemble:
     def fit(self) -> tuple[Model, Model | None]:
         """The model and, if it learnt from pseudo-labels, the same without them."""
         settings, plain, guessing = self._settings, [], []
-        everything = self._taught(self._lesson, self._material) if settings.finish_on_all else None
-        for number, groups in zip(range(settings.folds), self._material.folds(), strict=False):
+        everything = self._taught(self._lesson, self._training) if settings.finish_on_all else None
+        for number, groups in zip(range(settings.folds), fold_groups(self._training), strict=False):
             held = np.flatnonzero([photo.group_id in groups for photo in self._lesson.photos])
-            lesson = self._taught(self._lesson, self._material.without(groups)).without(held)
+            lesson = self._taught(self._lesson, self._training.without(groups)).without(held)
             fold = Fold(lesson, np.intersect1d(held, self._lesson.labelled))
             trainings = self._voters(number, fold, everything)
             voters = [training.member() for training in trainings]
@@ -80,10 +81,10 @@ class Ensemble:
                 guessing.append(Team(fold.rows, voters, []))
         return self._model(guessing or plain), self._model(plain) if guessing else None
 
-    def _taught(self, lesson: Lesson, material: Material) -> Lesson:
+    def _taught(self, lesson: Lesson, training: TrainingSet) -> Lesson:
         if not self._settings.taught:
             return lesson
-        quick = fit_quick(self._project, working_encoder(self._project), material)
+        quick = fit_quick(self._project, working_encoder(self._project), training)
         ids = [photo.id for photo in quick.embedded.photos]
         return lesson.taught(dict(zip(ids, quick.pool.probabilities, strict=True)))
 

@@ -10,12 +10,12 @@ from workbench.models.warming import warm_cache
 from workbench.store.answers import Labels
 from workbench.store.project import Project
 from workbench.store.settings import validated
+from workbench.store.splits import training_set
 from workbench.store.versions import FINE_TUNED, NETWORK, SMALL, Version, put_into_use, version
 from workbench.support.errors import WorkbenchError
 from workbench.training.ensembles import Ensemble
 from workbench.training.inputs import training_inputs
 from workbench.training.lessons import lesson_of
-from workbench.training.material import material_of
 from workbench.training.networks import Fold, Plan, Training
 from workbench.training.pipeline import encoder_for
 from workbench.training.quick import fit_quick, with_macro_f1_rule, with_network
@@ -51,9 +51,9 @@ def finetune(
     encoder = encoder_for(project, recipe)
     with workspace_for(project, minutes or MINUTES) as space:
         labels = Labels(project)
-        material = material_of(project, labels)
-        quick = fit_quick(project, working_encoder(project), material)
-        network, _ = Ensemble(space, recipe, encoder, material, from_scratch).fit()
+        training = training_set(project, labels)
+        quick = fit_quick(project, working_encoder(project), training)
+        network, _ = Ensemble(space, recipe, encoder, training, from_scratch).fit()
         if not is_first_process():
             return None
         blend = with_network(project, quick, network, labels.of)
@@ -78,8 +78,12 @@ def distil(
     minutes: float | None = None,
     backbone: str | None = None,
     size: int | None = None,
+    unattended: bool = False,
 ) -> Version | None:
-    """Teaches one small network what the model in use knows, and puts it into use."""
+    """Teaches one small network what the model in use knows.
+
+    It goes into use, unless `unattended`.
+    """
     teacher, source = load_model(project, cost=1), version(project).id
     if teacher.classes != project.scale.classes:
         raise WorkbenchError("The classes have changed since this model. Run `workbench train`.")
@@ -87,9 +91,9 @@ def distil(
     encoder = replace(teacher.encoder, width=width, height=height)
     with workspace_for(project, minutes or MINUTES) as space:
         labels = Labels(project)
-        material, inputs = material_of(project, labels), training_inputs(project, labels)
-        taught = teacher.probabilities(project, material.photos)
-        lesson = lesson_of(project, encoder, material, with_pool=True).taught(taught)
+        training, inputs = training_set(project, labels), training_inputs(project, labels)
+        taught = teacher.probabilities(project, training.photos)
+        lesson = lesson_of(project, encoder, training, with_pool=True).taught(taught)
         branch, settings = (
             Branch(backbone) if backbone else NETWORK_BRANCH,
             Network(ordinal=project.scale.ordered),
@@ -98,10 +102,10 @@ def distil(
         member = Training(space, plan, Fold(lesson, np.zeros(0, int)), 1).run().member()
         if not is_first_process():
             return None
-        unknown = dict.fromkeys(material.labels, np.full(len(teacher.classes), np.nan))
+        unknown = dict.fromkeys(training.labels, np.full(len(teacher.classes), np.nan))
         encoder = replace(encoder, branches=(member.branch,))
         student = Model(teacher.classes, encoder, member.classifier, unknown)
-        student = with_macro_f1_rule(project, student, material.photos, material.labels.values())
+        student = with_macro_f1_rule(project, student, training.photos, training.labels.values())
         learnt = student.probabilities(project, [p for p in lesson.photos if p.id in taught])
         same = student.decide(list(learnt.values())) == teacher.decide([taught[k] for k in learnt])
         verdict = (
@@ -109,6 +113,7 @@ def distil(
         )
         with project.transaction():
             number = save_model(project, student, SMALL, f"{inputs} {SMALL}", labels.spent, verdict)
-            put_into_use(project, number)
+            if not unattended:
+                put_into_use(project, number)
     warm_cache(project)
     return version(project, number)

@@ -5,10 +5,10 @@ from workbench.models.model import adopted_network, save_model
 from workbench.models.warming import warm_cache
 from workbench.store.answers import Labels
 from workbench.store.project import Project
+from workbench.store.splits import training_set
 from workbench.store.versions import FINE_TUNED, QUICK, Version, put_into_use, version
 from workbench.training.candidates import review_backbones
 from workbench.training.inputs import training_inputs
-from workbench.training.material import material_of
 from workbench.training.promotion import judge
 from workbench.training.quick import fit_quick, with_network
 
@@ -29,7 +29,7 @@ def train(project: Project, quick_only: bool = False, unattended: bool = False) 
                 put_into_use(project, same["id"])
             warm_cache(project)
             return version(project, same["id"])
-        quick = fit_quick(project, working_encoder(project), material_of(project, labels))
+        quick = fit_quick(project, working_encoder(project), training_set(project, labels))
         model, kind = quick.model, QUICK
         if network:
             blend = with_network(project, quick, network, labels.of)

@@ -16,8 +16,8 @@ from workbench.features.network import as_images
 from workbench.features.spec import Encoder
 from workbench.store.photos import Photo, out_of_reach
 from workbench.store.project import Project
+from workbench.store.splits import TrainingSet
 from workbench.training import workspace
-from workbench.training.material import Material
 
 SHIFT = 16
 GUESS_WEIGHT = 0.5
@@ -68,10 +68,10 @@ class Lesson:
         return _augmented(as_images(self.pixels[rows]), rng), targets
 
 
-def lesson_of(project: Project, encoder: Encoder, material: Material, with_pool: bool) -> Lesson:
+def lesson_of(project: Project, encoder: Encoder, training: TrainingSet, with_pool: bool) -> Lesson:
     """Every labelled photo and, `with_pool`, the others, as yet without guesses."""
-    labels, wanted = material.labels, material.photos if with_pool else material.labelled
-    usable = {p.key: p for p in wanted if p.paths and p.id not in material.ungradable}
+    labels, wanted = training.labels, training.photos if with_pool else training.labelled
+    usable = {p.key: p for p in wanted if p.paths and p.id not in training.ungradable}
     batches = decoded(project, list(usable.values()), view_of(project, encoder), "Reading")
     keys, pixels = workspace.pixel_store(project, batches, encoder.size)
     photos = [usable.pop(key) for key in keys]

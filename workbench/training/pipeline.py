@@ -17,11 +17,11 @@ from workbench.features.spec import (
 )
 from workbench.models.model import Model
 from workbench.store.project import Project
+from workbench.store.splits import TrainingSet
 from workbench.support.errors import WorkbenchError
 from workbench.support.formatting import points
 from workbench.training.dense_head import fit_dense_head
 from workbench.training.ensembles import MIN_GROUPS, Ensemble
-from workbench.training.material import Material
 from workbench.training.pretraining import pretrained_branch
 from workbench.training.quick import fit_quick, with_macro_f1_rule, with_network
 from workbench.training.recipe import Decision, Recipe
@@ -55,36 +55,36 @@ def encoder_for(project: Project, recipe: Recipe) -> Encoder:
     return replace(own, branches=tuple(replace(branch, zoom=zoom) for branch in branches))
 
 
-def fit(space: Workspace, recipe: Recipe, encoder: Encoder, material: Material) -> Fitted | None:
+def fit(space: Workspace, recipe: Recipe, encoder: Encoder, training: TrainingSet) -> Fitted | None:
     """Under torchrun, all processes but the first return None."""
     project, notes, plain = space.project, list[str](), None
-    material.require(MIN_GROUPS if recipe.network or recipe.head else 2, "This recipe")
+    training.require(MIN_GROUPS if recipe.network or recipe.head else 2, "This recipe")
     if recipe.pretraining:
         share = PRETRAINING_SHARE / len(encoder.branches)
         branches = [
-            pretrained_branch(space, encoder, branch, material.photos, recipe.pretraining, share)
+            pretrained_branch(space, encoder, branch, training.photos, recipe.pretraining, share)
             for branch in encoder.branches
         ]
         encoder = replace(encoder, branches=tuple(branches))
     if recipe.network:
-        ensemble = Ensemble(space, recipe, encoder, material)
+        ensemble = Ensemble(space, recipe, encoder, training)
         model, plain = ensemble.fit()
     if not is_first_process():
         return None
     if recipe.head:
-        model, note = fit_dense_head(space, recipe.head, encoder, material)
+        model, note = fit_dense_head(space, recipe.head, encoder, training)
         notes += filter(None, [note])
     elif not recipe.network:
-        model = fit_quick(project, encoder, material).model
+        model = fit_quick(project, encoder, training).model
 
     def finished(model: Model) -> Model:
         if recipe.network and recipe.network.with_quick_head:
-            quick = fit_quick(project, working_encoder(project), material)
-            model = with_network(project, quick, model, material.labels).model
+            quick = fit_quick(project, working_encoder(project), training)
+            model = with_network(project, quick, model, training.labels).model
         elif (recipe.network or recipe.head) and not recipe.decision:
-            model = with_macro_f1_rule(project, model, material.photos, material.labels.values())
+            model = with_macro_f1_rule(project, model, training.photos, training.labels.values())
         return (
-            _with_thresholds(project, model, material, recipe.decision)
+            _with_thresholds(project, model, training, recipe.decision)
             if recipe.decision
             else model
         )
@@ -96,14 +96,14 @@ def fit(space: Workspace, recipe: Recipe, encoder: Encoder, material: Material) 
             f"The gate names {rare}." if rare else "No class is rare, so there is no gate."
         )
     if plain:
-        notes.append(_with_and_without(model, plain, material, ensemble.guesses))
+        notes.append(_with_and_without(model, plain, training, ensemble.guesses))
     elif recipe.pseudo_labels:
         notes.append("Every photo has a label, so there are no pseudo-labels.")
     return Fitted(model, notes, plain)
 
 
 def _with_thresholds(
-    project: Project, model: Model, material: Material, decision: Decision
+    project: Project, model: Model, training: TrainingSet, decision: Decision
 ) -> Model:
     """On an unordered scale, all infested classes get the mean threshold."""
     scale, given = project.scale, decision.thresholds
@@ -115,14 +115,14 @@ def _with_thresholds(
         np.interp(places, range(len(given)), given) if scale.ordered else np.mean(given)
     )
     return model.with_rule(
-        threshold_rule(thresholds, np.isin(classes, list(material.labels.values())))
+        threshold_rule(thresholds, np.isin(classes, list(training.labels.values())))
     )
 
 
-def _with_and_without(model: Model, plain: Model, material: Material, guesses: int) -> str:
+def _with_and_without(model: Model, plain: Model, training: TrainingSet, guesses: int) -> str:
     fair = model.fairly_held_out
-    photos, classes = [photo for photo in material.labelled if photo.id in fair], len(model.classes)
-    truth = np.array([material.labels[photo.id] for photo in photos])
+    photos, classes = [photo for photo in training.labelled if photo.id in fair], len(model.classes)
+    truth = np.array([training.labels[photo.id] for photo in photos])
     new, old = (one.decide([one.held_out[photo.id] for photo in photos]) for one in (model, plain))
     groups = numbered(photo.group_id for photo in photos)
     change = metrics.difference(metrics.accuracy, truth, new, old, groups, classes)

@@ -11,7 +11,7 @@ from workbench.features.embedding import Embedded, features_of
 from workbench.features.spec import Encoder
 from workbench.store.photos import flaws, out_of_reach
 from workbench.store.project import Project
-from workbench.training.material import Material
+from workbench.store.splits import TrainingSet
 
 
 def as_pool(
@@ -42,10 +42,10 @@ def as_pool(
     )
 
 
-def embedded_material(project: Project, encoder: Encoder, material: Material) -> Embedded:
+def embedded_set(project: Project, encoder: Encoder, training: TrainingSet) -> Embedded:
     """Refuses to go on without a labelled photo, which would silently weaken the model."""
-    embedded = features_of(project, encoder, material.photos)
+    embedded = features_of(project, encoder, training.photos)
     found = {photo.id for photo in embedded.photos}
-    if lost := [photo for photo in material.labelled if photo.paths and photo.id not in found]:
+    if lost := [photo for photo in training.labelled if photo.paths and photo.id not in found]:
         raise out_of_reach(lost)
     return embedded

@@ -15,7 +15,6 @@ from exporters.runtime.preprocess import UNREADABLE
 from exporters.runtime.view import View
 from swav.loop import Step
 from workbench.features.decoding import Pixels, decoded, view_of
-from workbench.features.grouping import regroup
 from workbench.features.hardware import mixed_precision, suit_training
 from workbench.features.network import load_trunk
 from workbench.features.spec import Branch, Encoder, working_encoder
@@ -23,8 +22,9 @@ from workbench.features.trunk import Trunk
 from workbench.importers.inspection import inspect
 from workbench.models.model import store_file
 from workbench.store.answers import Labels
-from workbench.store.photos import Photo, all_photos, training_sample
+from workbench.store.photos import Photo, all_photos
 from workbench.store.project import Project
+from workbench.store.splits import expose, exposed, training_sample
 from workbench.support.errors import WorkbenchError
 from workbench.support.parallel import in_batches
 from workbench.training import workspace
@@ -73,11 +73,11 @@ def pretrain(
     with workspace_for(project, minutes or MINUTES) as space:
         branch = _borrow(project, start_from) if start_from else _published(project, backbone)
         own, view = training_sample(project, MAX_PHOTOS, "swav"), view_of(project, encoder)
-        _note_exposure(project, [])
+        expose(project, (photo.id for photo in own))
         others = _extra_photos(project, files[:: len(files) // MAX_PHOTOS + 1], view)
         batches = chain(decoded(project, own, view, "Reading"), others)
         keys, pixels = workspace.pixel_store(project, batches, encoder.size)
-        _note_exposure(project, sorted(set(keys) - {photo.key for photo in own}))
+        expose(project, sorted(set(keys) - {photo.key for photo in own}))
         branch, last = _swav(space, branch, keys, pixels, recipe or swav.Recipe(), 1, from_scratch)
         if not workspace.is_first_process():
             return None
@@ -93,6 +93,7 @@ def pretrained_branch(
     share: float,
 ) -> Branch:
     """SwAV as a part of a recipe, in a `share` of the time that is left."""
+    expose(space.project, (photo.id for photo in photos))
     batches = decoded(space.project, photos, view_of(space.project, encoder), "Reading")
     keys, pixels = workspace.pixel_store(space.project, batches, encoder.size)
     recipe = replace(swav.Recipe(**settings.model_dump()), tile=settings.tile or None)
@@ -157,19 +158,8 @@ def _borrow(project: Project, source: str | Path) -> Branch:
         raise WorkbenchError(f"{source} has no backbone. Run `workbench pretrain` there first.")
     values = json.loads(row["branch"])
     content = (other.folder / "models" / values["weights"]).read_bytes()
-    _note_exposure(
-        project,
-        [*(p.id for p in all_photos(other) if p.audit == 0), *(other.recall("pretrained") or [])],
-    )
+    expose(project, exposed(other))
     return Branch(**values | {"weights": store_file(project, "backbone", content)})
-
-
-def _note_exposure(project: Project, ids: Sequence[str]) -> None:
-    """Photos from elsewhere that a backbone has seen can never serve as this project's audit."""
-    with project.transaction():
-        project.remember("pretrained", sorted({*ids, *(project.recall("pretrained") or [])}))
-    if set(ids) & {photo.id for photo in all_photos(project) if photo.audit}:
-        regroup(project)
 
 
 def _extra_photos(project: Project, files: list[str], view: View) -> Iterator[dict[str, Pixels]]:

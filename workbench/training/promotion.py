@@ -8,6 +8,7 @@ from workbench.models.model import Model, costed, load_model
 from workbench.store.answers import Labels
 from workbench.store.photos import photos_by_id
 from workbench.store.project import Project
+from workbench.store.splits import trainable
 from workbench.store.versions import miss_cost
 from workbench.support.formatting import points
 from workbench.training.quick import SIDE_BY_SIDE
@@ -24,7 +25,7 @@ def judge(project: Project, challenger: Model, labels: Labels) -> tuple[bool, st
     if incumbent.classes != challenger.classes:
         return True, "Promoted: the classes have changed."
     old, new = (model.unseen_probabilities(project, labels.of) for model in (incumbent, challenger))
-    photos = [p for p in photos_by_id(project, old.keys() & new.keys()) if p.audit == 0]
+    photos = trainable(photos_by_id(project, old.keys() & new.keys()))
     if len(photos) < SIDE_BY_SIDE:
         return True, f"Promoted: {len(photos)} held-out labels are too few to show it worse."
     classes = len(scale.classes)

@@ -13,8 +13,8 @@ from workbench.features.spec import Encoder
 from workbench.models.model import Model, blended, joined
 from workbench.store.photos import Photo
 from workbench.store.project import Project
-from workbench.training.material import Material, TooFewLabels
-from workbench.training.pool import as_pool, embedded_material
+from workbench.store.splits import TooFewLabels, TrainingSet
+from workbench.training.pool import as_pool, embedded_set
 
 SIDE_BY_SIDE = 20
 RULE_PHOTOS = 2000
@@ -27,9 +27,9 @@ class QuickFit:
     pool: Pool
 
 
-def fit_quick(project: Project, encoder: Encoder, material: Material) -> QuickFit:
-    embedded = embedded_material(project, encoder, material)
-    pool = as_pool(project, embedded, material.labels)
+def fit_quick(project: Project, encoder: Encoder, training: TrainingSet) -> QuickFit:
+    embedded = embedded_set(project, encoder, training)
+    pool = as_pool(project, embedded, training.labels)
     if not len(pool.labelled):
         raise TooFewLabels(
             "There are no training labels yet. Run `workbench pick` and have the photos graded, "

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from active_learning.crossfit import FOLDS
 from workbench.store.scales import Section, plain
 from workbench.store.settings import Steps, read_toml, validated
 from workbench.support.errors import WorkbenchError
-from workbench.training.material import FOLDS
 
 READY = {path.stem: path for path in sorted(Path(__file__).parent.glob("recipes/*.toml"))}
 

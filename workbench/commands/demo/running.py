@@ -9,7 +9,7 @@ from workbench.analysis.evaluation import Evaluation
 from workbench.commands.demo import coffee, leaves
 from workbench.importers.matching import FileNames
 from workbench.importers.tables import read_table
-from workbench.store.answers import Answer, Labels, record
+from workbench.store.answers import Answer, Labels, Origin, record
 from workbench.store.project import DATABASE_FILE, Project
 from workbench.store.queue import waiting
 from workbench.store.scales import READY_SCALES, plain
@@ -84,7 +84,16 @@ def run_demo(
 
 
 def _answer(photo_id: str, label: str | None) -> Answer:
-    return Answer(photo_id, "grade" if label else "skip", label, STAND_IN, "demo", "demo", now())
+    return Answer(
+        photo_id,
+        "grade" if label else "skip",
+        label,
+        STAND_IN,
+        Origin.GRADING,
+        "demo",
+        "demo",
+        now(),
+    )
 
 
 def _classes_in(labels: list[str]) -> tuple[list[str], bool]:

@@ -15,6 +15,7 @@ from workbench.models.detecting import boxes_in
 from workbench.models.model import store_file
 from workbench.store.photos import Photo, lot, out_of_reach, photos_by_id
 from workbench.store.project import Project
+from workbench.store.splits import expose, trainable
 from workbench.support.errors import WorkbenchError
 from workbench.training.detector.scoring import Matches
 
@@ -60,6 +61,7 @@ def set_detector(
         from workbench.training.workspace import is_first_process, workspace_for
 
         train = _to_train_on(project, photos)
+        expose(project, (photo.id for photo in trainable(photos)))
         shape = input_size(project, size or max(project.scale.size, LEAST_SIZE))
         with workspace_for(project, minutes or MINUTES) as space:
             graph = trained_graph(space, train, truth, shape)
@@ -72,7 +74,7 @@ def set_detector(
     def matches(photos: list[Photo]) -> Matches:
         return Matches.of([found[p.id] for p in photos], [truth[p.id] for p in photos])
 
-    deciding = [photo for photo in held if not photo.audit]
+    deciding = trainable(held)
     threshold = (matches(deciding).best_threshold() if deciding else None) or USUAL_THRESHOLD
     finder = Finder(store_file(project, "detector", graph, "onnx"), threshold)
     project.remember("detector", asdict(finder))
@@ -84,7 +86,7 @@ def set_detector(
 
 
 def _to_train_on(project: Project, photos: list[Photo]) -> list[Photo]:
-    groups = {photo.group_id or "" for photo in photos if photo.audit == 0}
+    groups = {photo.group_id or "" for photo in trainable(photos)}
     if len(groups) < MIN_GROUPS:
         raise WorkbenchError(
             f"A detector needs boxes on {MIN_GROUPS} groups outside the audit; there are "

@@ -1,0 +1,3 @@
+"""What format 3 adds for raters."""
+
+STATEMENTS: list[str] = []

@@ -1,0 +1,3 @@
+"""What format 3 adds for summaries."""
+
+STATEMENTS: list[str] = []
