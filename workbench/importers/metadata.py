@@ -5,7 +5,8 @@ from pathlib import Path
 
 from workbench.importers.dates import read_dates
 from workbench.importers.matching import FileNames
-from workbench.importers.tables import BLANKS, Row, read_table
+from workbench.importers.tables import BLANKS, NAMES, Row, read_table
+from workbench.store.columns import set_columns
 from workbench.store.photos import all_photos
 from workbench.store.project import Project
 from workbench.store.scales import plain
@@ -67,6 +68,11 @@ def apply(project: Project, details: Details) -> list[str]:
                 )
                 if changed.rowcount and column == "group":
                     project.remember("regroup", True)
+        own = {
+            photo_id: {t: c for t, c in row.titled.items() if plain(t) not in NAMES["file"]}
+            for row, _, photo_id in matched
+        }
+        set_columns(project, own)
         if conflicts:
             raise WorkbenchError(f"Rows of {details.path} disagree:{listed(conflicts)}")
         tables.pop(name, None)

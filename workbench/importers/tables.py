@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ftfy import guess_bytes
@@ -32,6 +32,8 @@ NAMES = {
 class Row:
     number: int
     cells: dict[str, str]
+    titled: dict[str, str] = field(default_factory=dict)
+    """Every cell, by its column's title."""
 
 
 def check_file(path: Path) -> None:
@@ -100,7 +102,8 @@ def _rows(
         elif any("\n" in cell for cell in cells.values()):
             broken.append(f"row {number} has a line break in a cell, or a quote that is not closed")
         elif line != header and any(cells.values()):
-            rows.append(Row(number, cells))
+            titled = {t.strip(): _unescaped(c) for t, c in zip(header, line, strict=False) if t}
+            rows.append(Row(number, cells, titled))
     if broken:
         raise WorkbenchError(f"Correct {path}:{listed(broken)}")
     return rows

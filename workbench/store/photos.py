@@ -25,6 +25,7 @@ class Photo:
     plant: str | None
     date: str | None
     site: str | None
+    camera: str | None
     twin: str | None
     group_id: str | None
     audit: bool | None
