@@ -17,33 +17,54 @@ from workbench.support.files import write_whole
 
 COLOURS = ["#0b7a55", "#8a8a8a", "#d55e00", "#0072b2", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
 SHARE = alt.Axis(format="%")
+LABEL_WIDTH = 28
+# A Vega expression that breaks a label into lines, at spaces where it can.
+WRAPPED = (
+    f"split(trim(replace(datum.label, regexp('(.{{1,{LABEL_WIDTH}}})( +|$)|(.{{{LABEL_WIDTH}}})', "
+    "'g'), '$1$3\\n')), '\\n')"
+)
 
 
 @dataclass(frozen=True)
 class Figure:
-    """Without a table, the caption says why there is none and what to do.
-
-    Titles and captions are our own words. Users' text goes only into tables and charts.
-    """
+    """Without a table, the caption says why there is none. All of its text is shown as text."""
 
     title: str
     caption: str
     table: pd.DataFrame | None = None
     chart: Any = None
+    hint: str = ""
+    """What the operator can do, with commands in backticks. The report leaves it out."""
+    printed: pd.DataFrame | None = None
+    """The table as people read it, where `table` holds raw numbers for the chart and the CSV."""
+    warning: bool = False
+
+    @property
+    def readable(self) -> pd.DataFrame:
+        assert self.table is not None
+        return self.table.round(3) if self.printed is None else self.printed
+
+    @property
+    def drawing(self) -> Any:
+        """The chart, with no name cut short."""
+        return (
+            self.chart.configure_axisDiscrete(labelLimit=0, labelExpr=WRAPPED)
+            .configure_legend(labelLimit=0, orient="bottom")
+            .configure_header(labelLimit=0)
+        )
 
     def as_csv(self) -> bytes:
         assert self.table is not None
         return str(self.table.map(as_text).rename(columns=as_text).to_csv(index=False)).encode()
 
     def as_text(self) -> str:
-        assert self.table is not None
-        return (
-            f"{self.title}\n{self.table.to_string(index=False)}\n{textwrap.fill(self.caption, 100)}"
-        )
+        table = "" if self.table is None else self.readable.to_string(index=False)
+        words = textwrap.fill(f"{self.caption} {self.hint}".strip(), 100)
+        return "\n".join(filter(None, [self.title, table, words]))
 
     def write(self, stem: Path) -> None:
         """The chart as PNG, and the table as CSV."""
-        drawing = vl_convert.vegalite_to_png(self.chart.properties(width=560).to_json(), scale=2)
+        drawing = vl_convert.vegalite_to_png(self.drawing.properties(width=560).to_json(), scale=2)
         write_whole(stem.with_suffix(".png"), drawing)
         write_whole(stem.with_suffix(".csv"), self.as_csv())
 
