@@ -26,9 +26,9 @@ class Estimate:
         return cls(float(value), float(low), float(high))
 
 
-def confusion(truth: Ints, called: Ints, classes: int) -> Floats:
-    """Photos that are called -1 are left out."""
-    cells = np.bincount(truth * classes + called.clip(0), called >= 0, classes**2)
+def confusion(truth: Ints, predicted: Ints, classes: int, weights: Floats | float = 1.0) -> Floats:
+    """Photos that are predicted as -1 are left out."""
+    cells = np.bincount(truth * classes + predicted.clip(0), (predicted >= 0) * weights, classes**2)
     return cells.reshape(classes, classes).astype(float)
 
 
@@ -38,8 +38,8 @@ def accuracy(matrix: Floats) -> Floats:
 
 def macro_f1(matrix: Floats) -> Floats:
     """Averaged over the classes that truly occur."""
-    true, called = matrix.sum(axis=-1), matrix.sum(axis=-2)
-    scores = _ratio(2 * np.diagonal(matrix, axis1=-2, axis2=-1), true + called)
+    true, predicted = matrix.sum(axis=-1), matrix.sum(axis=-2)
+    scores = _ratio(2 * np.diagonal(matrix, axis1=-2, axis2=-1), true + predicted)
     return _ratio(scores.sum(axis=-1), (true > 0).sum(axis=-1))
 
 
@@ -55,8 +55,10 @@ def rate_of(errors: Bools) -> Metric:
 
 def miss_cells(classes: int, healthy: int | None) -> Bools:
     """Infested plants called healthy or, without a healthy class, plants graded too low."""
-    truth, called = np.indices((classes, classes))
-    cells: Bools = called < truth if healthy is None else (called == healthy) & (truth != healthy)
+    truth, predicted = np.indices((classes, classes))
+    cells: Bools = (
+        predicted < truth if healthy is None else (predicted == healthy) & (truth != healthy)
+    )
     return cells
 
 
@@ -70,10 +72,16 @@ def macro_recall(matrix: Floats) -> Floats:
     return _ratio(recalls.sum(axis=-1), (true > 0).sum(axis=-1))
 
 
+def within_one(matrix: Floats) -> Floats:
+    """The share of photos that are at most one grade off."""
+    truth, predicted = np.indices(matrix.shape[-2:])
+    return _ratio(matrix[..., abs(truth - predicted) <= 1].sum(-1), matrix.sum(axis=(-2, -1)))
+
+
 def kappa(classes: int, ordered: bool) -> Metric:
     """Cohen's kappa, with quadratic weights on an ordered scale."""
-    truth, called = np.indices((classes, classes))
-    penalty = (truth - called) ** 2 if ordered else truth != called
+    truth, predicted = np.indices((classes, classes))
+    penalty = (truth - predicted) ** 2 if ordered else truth != predicted
 
     def metric(matrix: Floats) -> Floats:
         by_chance = matrix.sum(axis=-1, keepdims=True) * matrix.sum(axis=-2, keepdims=True)
@@ -83,11 +91,13 @@ def kappa(classes: int, ordered: bool) -> Metric:
     return metric
 
 
-def resampled(truth: Ints, called: Ints, groups: Ints, classes: int) -> Floats:
-    """Confusion matrices under a Bayesian bootstrap of groups; calls share their draws."""
+def resampled(
+    truth: Ints, predicted: Ints, groups: Ints, classes: int, weights: Floats | float = 1.0
+) -> Floats:
+    """Confusion matrices under a Bayesian bootstrap of groups (Rubin 1981); calls share draws."""
     numbers = np.unique(groups, return_inverse=True)[1]
     per_group = np.zeros((numbers.max() + 1, classes**2))
-    np.add.at(per_group, (numbers, truth * classes + called.clip(0)), called >= 0)
+    np.add.at(per_group, (numbers, truth * classes + predicted.clip(0)), (predicted >= 0) * weights)
     return (_group_weights(len(per_group)) @ per_group).reshape(DRAWS, classes, classes)
 
 
@@ -96,30 +106,36 @@ def _group_weights(groups: int) -> Floats:
     return np.random.default_rng(0).exponential(size=(DRAWS, groups))
 
 
-def estimate(metric: Metric, truth: Ints, called: Ints, groups: Ints, classes: int) -> Estimate:
+def estimate(
+    metric: Metric,
+    truth: Ints,
+    predicted: Ints,
+    groups: Ints,
+    classes: int,
+    weights: Floats | float = 1.0,
+    uncovered: float = 0.0,
+) -> Estimate:
     """A metric with an interval that stays honest when there are few photos or no errors.
 
     Each end allows for one more group that lowers, or raises, the metric as the others tend to.
-    For accuracy on single photos that is the Clopper-Pearson interval.
+    For accuracy on single photos that is the Clopper-Pearson interval. `weights` says how many
+    photos each stands for. Of `uncovered` further photos nothing is known, so they count wholly
+    against the metric at one end and wholly for it at the other (Manski 1989).
     """
-    observed = confusion(truth, called, classes)
-    draws, value = resampled(truth, called, groups, classes), float(metric(observed))
+    observed = confusion(truth, predicted, classes, weights)
+    draws, value = resampled(truth, predicted, groups, classes, weights), float(metric(observed))
+    # What one more photo in each cell would do, in the rows of classes that occur.
     cells = np.flatnonzero(np.repeat(observed.sum(axis=1) > 0, classes))
-    effect = (
-        np.array(
-            [
-                metric(observed + np.bincount([c], None, classes**2).reshape(classes, -1))
-                for c in cells
-            ]
-        )
-        - value
-    )
-    size = len(truth) / len(np.unique(groups))
-    extra = size * np.random.default_rng(1).exponential(size=(DRAWS, 1, 1))
+    one_more = (np.bincount([cell], None, classes**2).reshape(classes, -1) for cell in cells)
+    effect = np.array([metric(observed + photo) for photo in one_more]) - value
+    # The weight of the group that a photo taken at random belongs to.
+    sizes = np.bincount(np.unique(groups, return_inverse=True)[1], weights * np.ones(len(groups)))
+    size = sizes @ sizes / sizes.sum()
+    extra = uncovered + size * np.random.default_rng(1).exponential(size=(DRAWS, 1, 1))
 
     def end(chosen: Ints, quantile: float) -> float:
-        weights = observed.ravel()[chosen] + 1 / max(len(chosen), 1)
-        group = np.bincount(chosen, weights / weights.sum(), classes**2).reshape(classes, -1)
+        spread = observed.ravel()[chosen] + size / max(len(chosen), 1)
+        group = np.bincount(chosen, spread / spread.sum(), classes**2).reshape(classes, -1)
         return float(np.quantile(metric(draws + extra * group), quantile))
 
     low, high = end(cells[effect < -1e-12], 0.025), end(cells[effect > 1e-12], 0.975)
@@ -131,7 +147,7 @@ def difference(
 ) -> Estimate:
     """The paired change in a metric from the `old` predictions to the `new`."""
     value = metric(confusion(truth, new, classes)) - metric(confusion(truth, old, classes))
-    draws = [metric(resampled(truth, called, groups, classes)) for called in (new, old)]
+    draws = [metric(resampled(truth, predicted, groups, classes)) for predicted in (new, old)]
     return Estimate.around(float(value), draws[0] - draws[1])
 
 

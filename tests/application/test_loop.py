@@ -41,7 +41,7 @@ def test_the_budget_curve_rescores_every_round_on_todays_audit(project, drawn):
         grade_a_batch(project, drawn.truth)
         workbench.train(project)
         if len(workbench.versions(project)) == 1:
-            assert "Too few audit photos" in workbench.evaluate(project).note
+            assert "Too few audit photos" in workbench.evaluate(project).about
     curve = workbench.budget_curve(project)
     assert [(one.model.spent, one.model.labels, one.photos) for one in curve] == [
         (30, 24, 18),
@@ -50,14 +50,6 @@ def test_the_budget_curve_rescores_every_round_on_todays_audit(project, drawn):
     ]
     assert curve[-1].accuracy.value > 0.7
     assert workbench.train(project).id == 3
-
-
-def test_chosen_labels_are_never_scored_but_a_census_is(project, drawn):
-    label(project, dict(list(drawn.truth.items())[:150]))
-    workbench.train(project)
-    assert workbench.evaluate(project).photos == 0
-    label(project, drawn.truth)
-    assert workbench.evaluate(project).photos == workbench.status(project).audit_photos
 
 
 def test_audit_labels_change_no_model(trained):

@@ -6,6 +6,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import f1_score
 
 from active_learning import metrics
+from active_learning.concordance import concordance
 from active_learning.duplicates import joined, near_duplicates, series
 from active_learning.index import Index, sketch
 from active_learning.simulation import Curve, hold_out
@@ -102,3 +103,40 @@ def test_series_are_joined_only_where_photos_were_shot_in_series():
     assert len(set(zip(leaf, found, strict=True))) == 30
     assert 12 < len(set(found)) <= 30
     assert (series(index, graph, rng.permutation(150)) == -1).all()
+
+
+@pytest.mark.parametrize("uncovered", [0, 600])
+def test_weighted_intervals_cover_the_whole_population(uncovered):
+    rng, held = np.random.default_rng(0), 0
+    rates, sizes, drawn = np.array([0.85, 0.35]), np.array([400, 1000]), [80, 16]
+    truth = (rates @ sizes + 0.05 * uncovered) / (sizes.sum() + uncovered)
+    for _ in range(150):
+        wrong = (rng.random(96) > np.repeat(rates, drawn)).astype(int)
+        weights = np.repeat(sizes / drawn, drawn)
+        found = metrics.estimate(
+            metrics.accuracy, 0 * wrong, wrong, np.arange(96), 2, weights, uncovered
+        )
+        held += found.low <= truth <= found.high
+    assert held >= 0.93 * 150
+
+
+def test_concordance_of_a_shifted_line():
+    truth = np.arange(10.0)
+    found = concordance(truth, truth + 2, np.arange(10), np.ones(10))
+    expected = 2 * truth.var() / (2 * truth.var() + 4)
+    assert found.concordance.value == pytest.approx(expected)
+    assert found.bias_factor.value == pytest.approx(expected)
+    assert found.mean_error.value == pytest.approx(2)
+
+
+def test_concordance_intervals_cover_on_grouped_skewed_values():
+    rng = np.random.default_rng(0)
+
+    def sample(plants):
+        truth = np.repeat(rng.gamma(2, 8, plants), 2) * rng.uniform(0.8, 1.2, 2 * plants)
+        predicted = 0.8 * truth + np.repeat(rng.normal(0, 4, plants), 2)
+        return vars(concordance(truth, predicted, np.arange(2 * plants) // 2, np.ones(2 * plants)))
+
+    truth, repeats = sample(100_000), [sample(30) for _ in range(400)]
+    for name, true in truth.items():
+        assert np.mean([one[name].low <= true.value <= one[name].high for one in repeats]) > 0.92

@@ -162,17 +162,11 @@ def evaluate(model: ModelNumber = None) -> Report:
 
     Example: workbench evaluate
     """
-    from workbench.analysis.evaluation import named_figures
-
-    opened = project()
-    done = workbench.evaluate(opened, model)
-    figures = named_figures(done, opened.scale)
-    figures |= {
-        f"Found, of {c.photos} {c.name}": c.sensitivity for c in done.classes if c.sensitivity
-    }
-    heading = f"Model {done.model.id} on {done.photos} audit photos from {done.groups} groups:"
-    lines = [f"  {name:32} {percent(figure)}" for name, figure in figures.items()]
-    return Report(done, [done.note or heading, *lines])
+    done = workbench.evaluate(project(), model)
+    found = {f"Found, of {c.photos} graded {c.name}": c.sensitivity for c in done.classes}
+    figures = done.figures | {name: percent(share) for name, share in found.items() if share}
+    lines = [f"  {name:32} {text}" for name, text in figures.items()]
+    return Report(done, [done.note or f"Model {done.model.id}. {done.about}", *lines])
 
 
 COMMANDS = [pretrain, backbones, train, recipes, models, evaluate]

@@ -35,7 +35,8 @@ class BranchCache:
         self._db.executescript(
             """PRAGMA page_size = 16384; PRAGMA synchronous = NORMAL;
             CREATE TABLE IF NOT EXISTS features (key TEXT PRIMARY KEY, crc INTEGER, value BLOB);
-            CREATE TABLE IF NOT EXISTS maps (key TEXT PRIMARY KEY, crc INTEGER, value BLOB);"""
+            CREATE TABLE IF NOT EXISTS maps (key TEXT PRIMARY KEY, crc INTEGER, value BLOB);
+            CREATE TABLE IF NOT EXISTS exact (key TEXT PRIMARY KEY);"""
         )
 
     def _select(self, query: str, keys: Sequence[str]) -> list[Any]:
@@ -50,9 +51,11 @@ class BranchCache:
             self._db = sqlite3.connect(self._path, timeout=120)
             return []
 
-    def lacking(self, keys: Sequence[str]) -> set[str]:
+    def lacking(self, keys: Sequence[str], exact: bool = False) -> set[str]:
+        """With `exact`, features that were computed in bfloat16 count as lacking too."""
         self._layout = self.read("features", [LAYOUT]).get(LAYOUT)
-        known = self._select(KNOWN, keys) if self._layout else []
+        query = f"{KNOWN} AND key IN exact" if exact else KNOWN
+        known = self._select(query, keys) if self._layout else []
         return set(keys) - {key for (key,) in known}
 
     @property
@@ -73,13 +76,22 @@ class BranchCache:
                 self._db.execute(f"DELETE FROM features WHERE {AMONG}", [json.dumps(absent)])
         return found
 
-    def store(self, layout: Layout, keys: Sequence[str], features: Floats, maps: Floats) -> None:
+    def store(
+        self,
+        layout: Layout,
+        keys: Sequence[str],
+        features: Floats,
+        maps: Floats,
+        exact: bool = False,
+    ) -> None:
         self._layout = json.dumps(asdict(layout)).encode()
         self._prepare()
         with self._db:
             self._write("features", [LAYOUT], [self._layout])
             self._write("features", keys, [row.astype(np.float16).tobytes() for row in features])
             self._write("maps", keys, [row.astype(np.float16).tobytes() for row in maps])
+            change = "REPLACE INTO exact VALUES (?)" if exact else "DELETE FROM exact WHERE key = ?"
+            self._db.executemany(change, [(key,) for key in keys])
 
     def _write(self, table: Table, keys: Sequence[str], values: Sequence[bytes]) -> None:
         rows = [(k, _checksum(k, value), value) for k, value in zip(keys, values, strict=True)]

@@ -31,13 +31,15 @@ class Computed(NamedTuple):
     keys: list[str]
     features: Floats
     maps: Floats
+    exact: bool = False
 
 
 class Embedder:
     """Reads and fills the caches of an encoder's branches. Torch loads only when there is work."""
 
-    def __init__(self, project: Project, encoder: Encoder) -> None:
-        self._project, self.encoder = project, encoder
+    def __init__(self, project: Project, encoder: Encoder, exact: bool = False) -> None:
+        """`exact` features are computed in FP32, as in a bundle, even where bfloat16 is quicker."""
+        self._project, self.encoder, self._exact = project, encoder, exact
         self.caches = {b: BranchCache(cache_file(project, encoder, b)) for b in encoder.branches}
         self._networks: dict[Branch, BranchNetwork] = {}
 
@@ -48,29 +50,32 @@ class Embedder:
     def computed(self, pixels: Mapping[str, Pixels], skip_cached: bool = True) -> list[Computed]:
         found = []
         for number, (branch, cache) in enumerate(self.caches.items()):
-            if keys := sorted(cache.lacking(list(pixels)) if skip_cached else pixels):
-                from workbench.features.hardware import in_chunks
+            if keys := sorted(cache.lacking(list(pixels), self._exact) if skip_cached else pixels):
+                from workbench.features.hardware import has_bfloat16, in_chunks
                 from workbench.features.network import load_branch
 
                 if branch not in self._networks:
                     self._networks[branch] = load_branch(self._project, branch, self.encoder.size)
                 network = self._networks[branch]
-                arrays = in_chunks(network.embed, np.stack([pixels[key] for key in keys]))
-                found.append(Computed(number, network.layout, keys, *arrays))
+                exact = self._exact or not has_bfloat16()
+                embed = partial(network.embed, exact=exact)
+                features, maps = in_chunks(embed, np.stack([pixels[key] for key in keys]))
+                found.append(Computed(number, network.layout, keys, features, maps, exact))
         return found
 
     def keep(self, computed: Sequence[Computed]) -> None:
         caches = list(self.caches.values())
         for one in computed:
-            caches[one.branch].store(one.layout, one.keys, one.features, one.maps)
+            caches[one.branch].store(one.layout, one.keys, one.features, one.maps, one.exact)
 
     def fill(self, photos: Sequence[Photo]) -> None:
         keys = [photo.key for photo in photos]
-        lacking = set().union(*(cache.lacking(keys) for cache in self.caches.values()))
+        lacking = set().union(*(cache.lacking(keys, self._exact) for cache in self.caches.values()))
         due = [photo for photo in photos if photo.key in lacking and photo.file(self._project)]
         if not due:
             return
-        if not self._project.may_embed:
+        # Pages ask for exact features of the audit sample alone, which is small.
+        if not (self._project.may_embed or self._exact):
             raise WorkbenchError("Some features are not cached yet. Run `workbench report`.")
         view = view_of(self._project, self.encoder)
         for pixels in decoded(self._project, due, view, "Embedding"):

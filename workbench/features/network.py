@@ -27,7 +27,7 @@ class BranchNetwork(nn.Module):
 
     layout: Layout
 
-    def embed(self, pixels: NDArray[np.uint8]) -> tuple[Floats, Floats]:
+    def embed(self, pixels: NDArray[np.uint8], exact: bool = False) -> tuple[Floats, Floats]:
         """Features and activations, for the cache."""
         raise NotImplementedError
 
@@ -42,7 +42,7 @@ class ColourNetwork(BranchNetwork):
         return self.histograms.forward(images)
 
     @torch.inference_mode()
-    def embed(self, pixels: NDArray[np.uint8]) -> tuple[Floats, Floats]:
+    def embed(self, pixels: NDArray[np.uint8], exact: bool = False) -> tuple[Floats, Floats]:
         return self(as_images(pixels)).cpu().numpy(), np.zeros((len(pixels), 0))
 
 
@@ -66,8 +66,8 @@ class BackboneNetwork(BranchNetwork):
         return self.maps_and_features(images)[1]
 
     @torch.inference_mode()
-    def embed(self, pixels: NDArray[np.uint8]) -> tuple[Floats, Floats]:
-        with mixed_precision():
+    def embed(self, pixels: NDArray[np.uint8], exact: bool = False) -> tuple[Floats, Floats]:
+        with mixed_precision(not exact):
             maps, features = self.maps_and_features(as_images(pixels))
         grid = map_grid(self.size)
         cells = [functional.adaptive_avg_pool2d(maps[at], grid) for at in self.layout.mapped]

@@ -37,10 +37,12 @@ class Model:
     def fairly_held_out(self) -> dict[str, Floats]:
         return {key: row for key, row in self.held_out.items() if not np.isnan(row[0])}
 
-    def probabilities(self, project: Project, photos: Sequence[Photo]) -> dict[str, Floats]:
-        """By photo id, from cached features."""
+    def probabilities(
+        self, project: Project, photos: Sequence[Photo], exact: bool = False
+    ) -> dict[str, Floats]:
+        """By photo id, from cached features. `exact` ones are those of `predict` and bundles."""
         found: dict[str, Floats] = {}
-        for part in Embedder(project, self.encoder).chunks(photos):
+        for part in Embedder(project, self.encoder, exact).chunks(photos):
             shares = self.classifier.probabilities(part.features)
             found |= zip((photo.id for photo in part.photos), shares, strict=True)
         if photos and not found:
@@ -60,7 +62,7 @@ class Model:
     def with_rule(self, rule: Floats) -> "Model":
         return replace(self, classifier=replace(self.classifier, rule=rule))
 
-    def decide(self, probabilities: Sequence[Floats]) -> Ints:
+    def decide(self, probabilities: Sequence[Floats] | Floats) -> Ints:
         return decide(np.array(probabilities), self.classifier.rule)
 
 

@@ -3,6 +3,7 @@
 from workbench.features.embedding import Embedder
 from workbench.models.model import load_model
 from workbench.store.answers import Labels
+from workbench.store.audit import audit_sample
 from workbench.store.photos import Photo, photo_sample, photos_by_id
 from workbench.store.project import Project
 
@@ -17,4 +18,6 @@ def page_photos(project: Project, labels: Labels) -> list[Photo]:
 
 def warm_cache(project: Project) -> None:
     if project.recall("model") and project.may_embed:
-        Embedder(project, load_model(project).encoder).fill(page_photos(project, Labels(project)))
+        encoder, labels = load_model(project).encoder, Labels(project)
+        Embedder(project, encoder, exact=True).fill(audit_sample(project, labels).photos)
+        Embedder(project, encoder).fill(page_photos(project, labels))

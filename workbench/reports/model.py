@@ -6,16 +6,15 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score, roc_curve
 
 from active_learning import metrics
-from workbench.analysis.evaluation import Evaluation, Scored, evaluate, named_figures, scored_photos
+from workbench.analysis.evaluation import Evaluation, evaluate_with_answers
+from workbench.analysis.scoring import Scored, cross_validated
 from workbench.models.model import costed, load_model
 from workbench.reports.figures import COLOURS, SHARE, Figure, diagonal, with_interval
 from workbench.store.answers import Labels
-from workbench.store.photos import photos_by_id
 from workbench.store.project import Project
 from workbench.store.scales import Scale
-from workbench.store.splits import trainable
 from workbench.store.versions import miss_cost
-from workbench.support.formatting import decimal, percent
+from workbench.support.formatting import percent
 from workbench.training.quick import SIDE_BY_SIDE
 
 NO_MODEL = "There is no model yet. Have a batch graded, then run `workbench train`."
@@ -26,18 +25,14 @@ PHOTOS_PER_BIN = 15
 def figures(project: Project) -> list[Figure]:
     if not project.recall("model"):
         return [Figure("Accuracy", NO_MODEL)]
-    result, scale = evaluate(project), project.scale
-    if result.note:
+    (result, scored), scale = evaluate_with_answers(project), project.scale
+    if not scored:
         return [Figure("Accuracy", result.note)]
-    model, labels = load_model(project), Labels(project)
-    photos = scored_photos(project, labels)
-    scored = Scored.of(project, model, model.probabilities(project, photos), labels, photos)
     summary = pd.DataFrame(
-        {"Figure": name, "Value (95% interval)": (decimal if "appa" in name else percent)(figure)}
-        for name, figure in named_figures(result, scale).items()
+        {"Figure": name, "Value (95% interval)": text} for name, text in result.figures.items()
     )
     per_class = pd.DataFrame(
-        {"Class": one.name, "Audit photos": one.photos}
+        {"Class": one.name, "Photos": one.photos}
         | {
             name.capitalize(): percent(figure) if (figure := getattr(one, name)) else "no photos"
             for name in ("sensitivity", "specificity", "precision")
@@ -47,7 +42,7 @@ def figures(project: Project) -> list[Figure]:
     return [
         Figure(
             "Accuracy",
-            f"Model {result.model.id} on {result.photos} audit photos from {result.groups} groups. "
+            f"Model {result.model.id}. {result.about} "
             "The macro figures count every class equally. Kappa is agreement beyond chance.",
             summary,
         ),
@@ -91,8 +86,9 @@ def _roc(scored: Scored, scale: Scale) -> Figure:
     for number, name in enumerate(scale.classes):
         truth, shares = scored.truth == number, scored.probabilities[:, number]
         if truth.any() and not truth.all():
-            series = f"{name}: area {roc_auc_score(truth, shares):.2f}, {truth.sum()} photos"
-            alarms, found, _ = roc_curve(truth, shares)
+            area = roc_auc_score(truth, shares, sample_weight=scored.weights)
+            series = f"{name}: area {area:.2f}, {truth.sum()} photos"
+            alarms, found, _ = roc_curve(truth, shares, sample_weight=scored.weights)
             rows += [
                 {"Class": series, "False alarms": x, "Found": y}
                 for x, y in zip(alarms, found, strict=True)
@@ -115,7 +111,7 @@ def _roc(scored: Scored, scale: Scale) -> Figure:
 
 
 def _calibration(scored: Scored) -> Figure:
-    confidence = scored.probabilities[np.arange(len(scored.called)), scored.called]
+    confidence = scored.probabilities[np.arange(len(scored.predicted)), scored.predicted]
     bins = np.array_split(np.argsort(confidence), np.clip(len(confidence) // PHOTOS_PER_BIN, 1, 8))
     classes = scored.probabilities.shape[1]
     table = pd.DataFrame(
@@ -125,9 +121,10 @@ def _calibration(scored: Scored) -> Figure:
             metrics.estimate(
                 metrics.accuracy,
                 scored.truth[rows],
-                scored.called[rows],
+                scored.predicted[rows],
                 scored.groups[rows],
                 classes,
+                scored.weights[rows],
             ),
         )
         for rows in bins
@@ -152,10 +149,8 @@ def miss_costs(project: Project) -> Figure:
     if not project.recall("model"):
         return Figure(title, NO_MODEL)
     model, labels, rows = load_model(project, cost=1), Labels(project), []
-    fair = model.unseen_probabilities(project, labels.of)
-    photos = trainable(photos_by_id(project, fair))
     for cost in sorted({*COSTS, miss_cost(project)}):
-        scored = Scored.of(project, costed(project, model, cost), fair, labels, photos)
+        scored = cross_validated(project, costed(project, model, cost), labels)
         if len(scored.photos) < SIDE_BY_SIDE:
             return Figure(
                 title,
