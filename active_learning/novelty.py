@@ -23,3 +23,24 @@ def unfamiliar(features: Floats, widths: Sequence[int], new: Bools, labelled: Bo
     distance = faiss.knn(scaled, reference, NEIGHBOUR)[0][:, -1]
     far: Ints = rows[distance > BEYOND_USUAL * np.quantile(usual, 0.95)]
     return far
+
+
+def shares_beyond(
+    labelled: Floats, groups: Ints, widths: Sequence[int], samples: Sequence[Floats]
+) -> list[float]:
+    """For each sample of features, the share that lies beyond 95% of the labelled.
+
+    The measure is the distance to the labelled photos of other groups. Where a sample is like the
+    labelled photos, the share is about 0.05.
+    """
+    space = Space(labelled, widths)
+    reference = space.scaled(np.arange(len(labelled)))
+    apart = faiss.pairwise_distances(reference, reference)
+    apart[groups[:, None] == groups] = np.inf
+    limit = np.quantile(np.sort(apart)[:, NEIGHBOUR - 1], 0.95, method="higher")
+    shares = []
+    for features in samples:
+        scaled = ((features - space.centre) * space.scale).astype(np.float32)
+        distance = faiss.knn(scaled, reference, NEIGHBOUR)[0][:, -1]
+        shares.append(float(np.mean(distance > limit)))
+    return shares

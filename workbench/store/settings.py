@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import tomlkit
 from pydantic import AfterValidator, Field, ValidationError
 from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import InlineTable
 
 from workbench.store.scales import Scale, Section
 from workbench.support.errors import WorkbenchError, listed
@@ -68,6 +69,29 @@ class Budget(Section):
     per_week: bool = False
 
 
+class Trial(Section):
+    """The columns that hold the design. There is a trial once `treatment` is named."""
+
+    treatment: str = ""
+    block: str = ""
+    plot: str = ""
+    date: str = "date"
+    control: str = ""
+    before: str = ""
+
+
+class Scouting(Section):
+    """A threshold for action. There is one once `by` is named."""
+
+    by: tuple[str, ...] = ()
+    grade: str = ""
+    percent: float = Field(default=30, gt=0, lt=100)
+
+
+class Checks(Section):
+    per_cell: int = Field(default=15, ge=0, le=1000)
+
+
 class Settings(Section):
     seed: int = Field(default=0, ge=0, lt=2**31)
     audit: float = Field(default=0.2, ge=0, le=0.5)
@@ -77,6 +101,9 @@ class Settings(Section):
     raters: Raters = Raters()
     jobs: Jobs = Jobs()
     budget: Budget = Budget()
+    trial: Trial = Trial()
+    scouting: Scouting = Scouting()
+    checks: Checks = Checks()
 
 
 COMMENTS = {
@@ -109,6 +136,16 @@ COMMENTS = {
     "photos": "Most photos that unattended passes ask for; 0 for no limit.",
     "hours": "Most hours of grading that they ask for; 0 for no limit.",
     "per_week": "Whether the limits start anew each Monday.",
+    "treatment": "The column that names the treatment. `workbench trial` fills in this section.",
+    "block": "The column that names the block; empty if plots were not blocked.",
+    "plot": "The column that names the plot; empty if each block has one for each treatment.",
+    "date": "The column that holds the date, or the number of the day.",
+    "control": "The untreated control's name.",
+    "before": "The date of the assessment before spraying, if there was one.",
+    "by": "The columns that name a block to scout. `workbench scout` fills in this section.",
+    "grade": "A photo counts from this grade or number on; empty for any infestation.",
+    "percent": "A block is over the threshold from this percentage of such photos on.",
+    "per_cell": "Random checks that `up` asks for, for each treatment and date, or each block.",
 }
 
 
@@ -145,4 +182,17 @@ def as_toml(settings: Settings) -> str:
     ]:
         for key in COMMENTS.keys() & table.keys():
             table.item(key).comment(COMMENTS[key])
+    return tomlkit.dumps(document)
+
+
+def with_section(path: Path, name: str, section: Section) -> str:
+    """The file's text with one section's values changed. The user's comments stay."""
+    document: Any = tomlkit.parse(path.read_text("utf-8-sig"))
+    if name not in document:
+        document[name] = tomlkit.table()
+    for key, value in section.model_dump(mode="json").items():
+        new = key not in document[name]
+        document[name][key] = value
+        if new and not isinstance(document[name], InlineTable):
+            document[name].item(key).comment(COMMENTS[key])
     return tomlkit.dumps(document)
