@@ -8,7 +8,7 @@ from typer import Argument, Option
 import workbench
 from workbench.cli.output import Report, options, project, reasons
 from workbench.cli.seasons import Classes, Unordered
-from workbench.reports.wording import outlook
+from workbench.reports.wording import status_lines
 from workbench.support.formatting import percent
 
 
@@ -51,16 +51,7 @@ def status() -> Report:
     Example: workbench status --json
     """
     now = workbench.status(project())
-    lines = [
-        f"Photos    {now.photos} in {now.groups} groups; {now.audit_photos} held out for the audit",
-        f"Labelled  {now.labelled}: "
-        + ", ".join(f"{n} {name}" for name, n in now.by_class.items()),
-        f"Waiting   {now.waiting} for a grade; {now.cannot_grade} could not be graded",
-    ]
-    if model := now.model:
-        lines += [f"Model     {model.id}, {model.kind}, on {model.labels} training labels"]
-        lines += [outlook(model.forecast)]
-    return Report(now, lines, now.next)
+    return Report(now, status_lines(now), now.next)
 
 
 def backup(file: Path) -> Report:

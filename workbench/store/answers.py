@@ -4,14 +4,16 @@ import json
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Literal
 
 from workbench.store.project import Project
 from workbench.support.errors import WorkbenchError
+from workbench.support.files import now
 
-Kind = Literal["grade", "cannot grade", "marks", "skip", "invalid", "withdrawn"]
+Kind = Literal["grade", "cannot grade", "marks", "skip", "invalid", "withdrawn", "undone"]
+"""An "undone" entry strikes out the answer whose id is its key, as if it had never been given."""
 Mark = tuple[float, float]
 """A damaged spot: x and y, as shares of the upright photo from its top left."""
 LONGEST_LOOK = 300.0
@@ -50,21 +52,45 @@ class Answer:
     marks: tuple[Mark, ...] = ()
 
 
-def record(project: Project, answers: Iterable[Answer]) -> None:
+def record(project: Project, answers: Iterable[Answer]) -> list[int]:
+    """Returns the answers' ids."""
     with project.transaction():
-        for answer in answers:
+        return [
             project.insert("answers", **vars(answer) | {"marks": json.dumps(answer.marks)})
+            for answer in answers
+        ]
+
+
+def strike(project: Project, answer_ids: Iterable[int], who: str, why: str) -> None:
+    """Whatever these answers had revised or overruled counts again."""
+    project.db.executemany(
+        "INSERT INTO answers (photo_id, kind, rater, origin, source, key, at)"
+        " SELECT photo_id, 'undone', ?, origin, ?, id, ? FROM answers WHERE id = ?",
+        [(who, why, now(), answer_id) for answer_id in answer_ids],
+    )
+
+
+def history(project: Project) -> dict[int, Answer]:
+    """The whole log by id, as it was written."""
+    rows = project.db.execute(
+        "SELECT id, photo_id, kind, label, rater, origin, source, key, at, seconds, marks"
+        " FROM answers ORDER BY id"
+    )
+    return {
+        n: Answer(photo, kind, label, rater, Origin(origin), source, key, at, seconds, _marks(text))
+        for n, photo, kind, label, rater, origin, source, key, at, seconds, text in rows
+    }
 
 
 def _logged(project: Project) -> list[Answer]:
-    rows = project.db.execute(
-        "SELECT photo_id, kind, label, rater, origin, source, key, at, seconds, marks"
-        " FROM answers ORDER BY id"
-    )
-    return [
-        Answer(photo_id, kind, label, rater, Origin(origin), source, key, at, seconds, _marks(text))
-        for photo_id, kind, label, rater, origin, source, key, at, seconds, text in rows
-    ]
+    """Without what was undone, and with labels that mean today what they meant when given."""
+    written, log = history(project), []
+    struck = {int(answer.key) for answer in written.values() if answer.kind == "undone"}
+    for number, answer in written.items():
+        if answer.kind != "undone" and number not in struck:
+            label = answer.label and project.eras.of_answer(answer.label, number)
+            log.append(answer if label == answer.label else replace(answer, label=label))
+    return log
 
 
 def _marks(text: str) -> tuple[Mark, ...]:
@@ -122,17 +148,20 @@ class Labels:
         """The damaged spots that anyone has pointed at, by photo."""
         for answer in self.standing:
             if answer.marks and answer.kind in ("grade", "marks"):
-                self.marks.setdefault(answer.photo_id, []).extend(answer.marks)
+                spots = [*self.marks.get(answer.photo_id, []), *answer.marks]
+                self.marks[answer.photo_id] = list(dict.fromkeys(spots))
 
     def value(self, photo_id: str) -> float | None:
         """On a numeric scale, the median of a photo's numbers; a band counts as its midpoint."""
-        given = (self._scale.value(a.label) for a in self.votes[photo_id].values() if a.label)
+        cast = self.votes.get(photo_id, {}).values()
+        given = (self._scale.value(answer.label) for answer in cast if answer.label)
         values = [value for value in given if value is not None]
         return statistics.median_high(values) if values else None
 
     def grade(self, photo_id: str) -> str | None:
         """The grade as it was given, if everyone gave the same one."""
-        given = {answer.label for answer in self.votes.get(photo_id, {}).values()}
+        cast = self.votes.get(photo_id, {}).values()
+        given = {answer.label and self._scale.spelling(answer.label) for answer in cast}
         return given.pop() if len(given) == 1 else None
 
     @property

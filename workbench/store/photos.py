@@ -3,7 +3,7 @@
 import hashlib
 import json
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from pathlib import Path
@@ -55,7 +55,8 @@ COLUMNS = ", ".join(field.name for field in fields(Photo) if field.name != "path
 
 def _photos(project: Project, which: str, *values: object) -> list[Photo]:
     rows = project.db.execute(
-        f"SELECT {COLUMNS}, (SELECT json_group_array(path) FROM files WHERE photo_id = photos.id)"
+        f"SELECT {COLUMNS}, (SELECT json_group_array(path) FROM files WHERE photo_id = photos.id"
+        "  AND (photos.removed OR path NOT IN removed_files))"
         f" FROM photos WHERE {which}",
         values,
     )
@@ -89,8 +90,15 @@ def out_of_reach(photos: Sequence[Photo]) -> WorkbenchError:
     example = next((f", such as {photo.paths[0]}" for photo in photos if photo.paths), "")
     return WorkbenchError(
         f"{len(photos)} photos cannot be read{example}. Connect their drive or, if they were "
-        "moved, run `workbench add` on their new folder. Their labels are kept."
+        "moved, run `workbench add` on their new folder. Their labels are kept. If they are gone "
+        "for good, `workbench remove` them."
     )
+
+
+def require_all(wanted: Iterable[Photo], found: Container[str]) -> None:
+    """A model or a figure must not rest, unannounced, on the photos that happen to be in reach."""
+    if missing := [photo for photo in wanted if photo.id not in found]:
+        raise out_of_reach(missing)
 
 
 def flaws(photos: Sequence[Photo]) -> dict[str, str]:

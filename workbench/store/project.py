@@ -12,6 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from workbench.store import schema
+from workbench.store.eras import Eras
 from workbench.store.scales import HEALTHY_NAMES, plain, ready_scale
 from workbench.store.settings import Settings, as_toml, read_settings, validated
 from workbench.support.errors import Busy, WorkbenchError
@@ -43,6 +44,11 @@ class Project:
             with self.transaction():
                 schema.migrate(self.db)
                 self.remember("name", self.recall("name") or secrets.token_hex(8))
+        self.eras = Eras(self.db)
+        if not self.eras.are_current(self.scale):
+            with self.transaction():
+                Eras(self.db).note(self.scale)
+            self.eras = Eras(self.db)
 
     def subfolder(self, *names: str) -> Path:
         path = self.folder.joinpath(*names)
