@@ -8,12 +8,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from exporters.runtime.grading import write_csv
 from exporters.runtime.preprocess import UNREADABLE, open_photo
 from exporters.runtime.view import View
 from workbench.analysis import attention, shortcuts
 from workbench.analysis.attention import Look
-from workbench.analysis.results import Explanation
+from workbench.analysis.results import BACKGROUND_UNCHECKED, Explanation
 from workbench.analysis.saved import save
 from workbench.deployment.predicting import photos_below, require_some_readable
 from workbench.features.decoding import Pixels, decoded, view_of
@@ -21,19 +20,22 @@ from workbench.models.grader import Grader
 from workbench.models.heat import USUAL_PHOTOS
 from workbench.models.model import Model, load_model
 from workbench.store.answers import Labels
+from workbench.store.columns import identifier, photo_columns
+from workbench.store.outputs import check_output, output_file, write_table
 from workbench.store.photos import count_photos, out_of_reach, photo_sample, photos_by_id
 from workbench.store.project import Project
 from workbench.store.scales import plain
 from workbench.store.splits import trainable, training_sample
 from workbench.store.versions import version
 from workbench.support.errors import WorkbenchError
-from workbench.support.files import write_whole
+from workbench.support.formatting import counted
 from workbench.support.parallel import in_batches
 from workbench.support.pictures import as_jpeg, as_seen, with_heat
 from workbench.support.regions import REGION_NAMES, Masks, Regions, find_regions
 
 MOST_PHOTOS = 5000
 PICTURES_PER_CLASS, PICTURE_SIDE = 12, 800
+STUDY, TABLE = "explanation", "photos.csv"
 OUR_PICTURE = re.compile(r"class-\d+-\d{3}-.*\.jpg")
 
 
@@ -51,15 +53,20 @@ def explain(
     out: str | Path | None = None,
     model: int | None = None,
     photos: int = MOST_PHOTOS,
+    force: bool = False,
 ) -> Explanation:
     """Maps the named class, or the one that each photo gets.
 
     Without `paths` it takes the project's photos, or a random sample of that many, and looks for
-    shortcuts too. With `masks` it takes the photos that have one.
+    shortcuts too. With `masks` it takes the photos that have one. Only the model in use, on the
+    project's photos and their own classes, gives the study that the dashboard and report show.
     """
     number = version(project, model).id
     chosen, labels = load_model(project, number), Labels(project).of
     wanted, drawn = _class_number(chosen, label), Masks(masks) if masks else None
+    own_folder = _folder_name(project, number, wanted, bool(paths))
+    folder = Path(out) if out else project.folder / "reports" / own_folder
+    _check_folder(project, folder, force)
     files, notes = _files(project, paths, labels, drawn, photos)
     view, grader = view_of(project, chosen.encoder), Grader(project, chosen, quick=True)
     labelled = [] if paths else trainable(photos_by_id(project, labels))
@@ -67,10 +74,7 @@ def explain(
     if labelled and chosen.classes == project.scale.classes:
         background = shortcuts.background_check(project, grader, view, labelled, labels)
     if not background and not paths:
-        notes.append(
-            f"The background was not checked: that needs labelled photos from "
-            f"{shortcuts.MIN_GROUPS} groups, of today's classes, whose edges are not plant."
-        )
+        notes.append(BACKGROUND_UNCHECKED)
     usual = training_sample(project, USUAL_PHOTOS)
     pixels = [one for batch in decoded(project, usual, view, "Reading") for one in batch.values()]
     if not pixels:
@@ -79,12 +83,12 @@ def explain(
     unreadable: dict[str, str] = {}
     looks = list(_looks(chosen, grader, view, files, drawn, wanted, unreadable))
     require_some_readable(len(files), unreadable)
-    notes += [
-        f"{len(unreadable)} photos cannot be read, such as {next(iter(unreadable), '')}."
-    ] * bool(unreadable)
-    folder = Path(out) if out else project.folder / "reports" / "explanation"
-    _write(folder, looks, chosen.classes, view)
-    confounders = shortcuts.confounders(labelled, labels)
+    if unreadable:
+        notes.append(
+            f"{counted(len(unreadable), 'photo')} cannot be read, such as {next(iter(unreadable))}."
+        )
+    _write(project, folder, looks, chosen.classes, view, force)
+    confounders = shortcuts.confounders(labelled, labels, _treatments(project))
     found = Explanation(
         number,
         str(folder),
@@ -97,7 +101,41 @@ def explain(
         shortcuts.warnings(background, confounders),
         notes,
     )
-    return found if paths else save(project, found)
+    return save(project, found) if own_folder == STUDY else found
+
+
+def _folder_name(project: Project, model: int, wanted: int | None, of_paths: bool) -> str:
+    words = [STUDY]
+    if model != project.recall("model"):
+        words.append(f"model-{model}")
+    if wanted is not None:
+        words.append(f"class-{wanted}")
+    if of_paths:
+        words.append("paths")
+    return "-".join(words)
+
+
+def _check_folder(project: Project, folder: Path, force: bool) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise WorkbenchError(f"{folder} is a file. Name a folder for the pictures and the table.")
+    for path in [folder / TABLE, *_pictures_in(folder)]:
+        check_output(project, path, "explain", force)
+
+
+def _pictures_in(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("class-*.jpg") if OUR_PICTURE.fullmatch(path.name)]
+
+
+def _treatments(project: Project) -> dict[str, str]:
+    """By photo id. Empty unless the project is a trial."""
+    if not (column := plain(project.settings.trial.treatment)):
+        return {}
+    return {
+        photo_id: identifier(text)
+        for photo_id, cells in photo_columns(project).items()
+        for title, text in cells.items()
+        if plain(title) == column
+    }
 
 
 def _class_number(model: Model, label: str | None) -> int | None:
@@ -127,8 +165,9 @@ def _files(
         raise WorkbenchError(
             "No mask is named as one of the photos, such as leaf-1.png for leaf-1.jpg."
         )
-    sampled = f"This is a random sample of the {total:,} photos; --photos takes more."
-    return files, [sampled] * (total > most and not masks)
+    if total > most and not masks:
+        return files, [f"This is a random sample of the {total:,} photos; --photos takes more."]
+    return files, []
 
 
 def _looks(
@@ -168,11 +207,13 @@ def _looks(
             )
 
 
-def _write(folder: Path, looks: list[Look], classes: list[str], view: View) -> None:
+def _write(
+    project: Project, folder: Path, looks: list[Look], classes: list[str], view: View, force: bool
+) -> None:
     """A table of every photo, and pictures that span each class from sure to unsure."""
-    for old in folder.glob("class-*.jpg"):
-        if OUR_PICTURE.fullmatch(old.name):
-            old.unlink()
+    _check_folder(project, folder, force)  # Again, as the work took long.
+    for old in _pictures_in(folder):
+        old.unlink()
     pictures = {}
     for number, name in enumerate(classes):
         ranked = sorted((one for one in looks if one.label == number), key=lambda o: -o.confidence)
@@ -182,7 +223,8 @@ def _write(folder: Path, looks: list[Look], classes: list[str], view: View) -> N
             if image:
                 words = re.sub(r"\W+", "-", f"{name[:20]} {Path(look.file).stem[:30]}")
                 pictures[look.file] = f"class-{number}-{rank + 1:03}-{words}.jpg"
-                write_whole(folder / pictures[look.file], as_jpeg(with_heat(image, look.heat)))
+                with output_file(project, folder / pictures[look.file], "explain") as file:
+                    file.write(as_jpeg(with_heat(image, look.heat)))
     regions = [f"{kind}_{region}" for kind in ("hot_on", "area_of") for region in REGION_NAMES]
     rows = [
         [
@@ -196,4 +238,4 @@ def _write(folder: Path, looks: list[Look], classes: list[str], view: View) -> N
         for one in looks
     ]
     header = ["file", "label", "confidence", *regions, "entropy", "coverage", "picture"]
-    write_csv(str(folder / "photos.csv"), [header, *rows])
+    write_table(project, folder / TABLE, [header, *rows], "explain", force)

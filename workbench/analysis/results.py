@@ -4,6 +4,13 @@ from dataclasses import dataclass
 
 from active_learning.metrics import Estimate
 
+CHECKED_FROM = 30
+"""Groups with a label that each check for a shortcut needs."""
+BACKGROUND_UNCHECKED = (
+    f"The background was not checked: that needs labelled photos from {CHECKED_FROM} groups, "
+    "of today's classes, whose edges are not plant."
+)
+
 
 @dataclass(frozen=True)
 class Contrast:
@@ -98,6 +105,9 @@ class Confounder:
     strength: float
     """Cramér's V with the grade."""
     p: float
+    within_treatments: bool = False
+    by_design: bool = False
+    """Whether the grade is meant to go with it, as with the date in a trial."""
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from workbench.store.project import Project
+from workbench.support.errors import WorkbenchError
 from workbench.support.files import write_whole
 
 Study = TypeVar("Study")
@@ -22,4 +23,9 @@ def save(project: Project, result: Study) -> Study:
 
 def latest(project: Project, kind: type[Study]) -> Study | None:
     path = _file(project, kind)
-    return TypeAdapter(kind).validate_json(path.read_bytes()) if path.exists() else None
+    if not path.exists():
+        return None
+    try:
+        return TypeAdapter(kind).validate_json(path.read_bytes())
+    except ValidationError:
+        raise WorkbenchError(f"{path} is damaged. Delete it, and run that study again.") from None

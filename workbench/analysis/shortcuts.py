@@ -1,10 +1,12 @@
 """Checks for ways to the right grade that do not go by the damage."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import chain, zip_longest
 
 import numpy as np
 from scipy import ndimage
+from scipy.stats import combine_pvalues
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
@@ -13,7 +15,7 @@ from active_learning.arrays import Bools, Floats, Ints, numbered
 from active_learning.significance import association
 from exporters.runtime.leaf import colour_ratios
 from exporters.runtime.view import View
-from workbench.analysis.results import Background, Confounder
+from workbench.analysis.results import CHECKED_FROM, Background, Confounder
 from workbench.features.decoding import Pixels, decoded
 from workbench.models.grader import Grader
 from workbench.store.photos import Photo
@@ -22,7 +24,7 @@ from workbench.support.formatting import decimal, points
 from workbench.support.progress import track
 from workbench.support.regions import BACKGROUND, find_regions
 
-SWAPPED, MIN_GROUPS = 160, 30
+SWAPPED = 160
 LEAST_BACKGROUND = 0.05
 TELLING, PULLING = 0.2, 0.05
 STRONG, UNLIKELY = 0.3, 0.01
@@ -46,7 +48,7 @@ def background_check(
     ]
     truth = np.array([labels[photo.id] for photo, _, _ in usable])
     groups, classes = numbered(photo.group_id for photo, _, _ in usable), len(grader.contrasts)
-    if len(set(groups)) < MIN_GROUPS or len(set(truth)) < 2:
+    if len(set(groups)) < CHECKED_FROM or len(set(truth)) < 2:
         return None
     colours = np.array([_colours(pixels[behind]) for _, pixels, behind in usable])
     forest = ExtraTreesClassifier(100, min_samples_leaf=2, random_state=0)
@@ -92,16 +94,39 @@ def _without_leaf(pixels: Pixels, behind: Bools) -> Pixels:
     return np.where(behind[..., None], pixels, smooth)
 
 
-def confounders(photos: Sequence[Photo], labels: Mapping[str, int]) -> list[Confounder]:
-    """One photo stands for each group at each date or site, as repeat shots add no evidence."""
-    found = []
+def confounders(
+    photos: Sequence[Photo], labels: Mapping[str, int], treatments: Mapping[str, str]
+) -> list[Confounder]:
+    """One photo stands for each group at each date or site, as repeat shots add no evidence.
+
+    A treatment's effect is no shortcut, so a trial's sites are compared within each treatment.
+    Their strengths are averaged, and their p-values joined by Fisher's method.
+    """
+    found, in_trial = [], bool(treatments)
     for name in ("date", "site"):
-        values = {p.id: p.day if name == "date" else p.site for p in photos}
-        units = {(p.group_id, values[p.id]): labels[p.id] for p in photos if values[p.id]}
-        if len(units) >= MIN_GROUPS and len(set(places := numbered(at for _, at in units))) > 1:
-            found.append(
-                Confounder(name, len(units), *association(places, np.array([*units.values()])))
+        strata: dict[str, dict[tuple[str | None, str], int]] = defaultdict(dict)
+        for photo in photos:
+            if value := photo.day if name == "date" else photo.site:
+                strata[treatments.get(photo.id, "")][photo.group_id, value] = labels[photo.id]
+        varied = [units for units in strata.values() if len({at for _, at in units}) > 1]
+        sizes = [len(units) for units in varied]
+        if sum(sizes) < CHECKED_FROM:
+            continue
+        tests = [
+            association(numbered(at for _, at in units), np.array([*units.values()]))
+            for units in varied
+        ]
+        strengths, p_values = zip(*tests, strict=True)
+        found.append(
+            Confounder(
+                name,
+                groups=sum(sizes),
+                strength=float(np.average(strengths, weights=sizes)),
+                p=float(combine_pvalues(p_values).pvalue),
+                within_treatments=in_trial,
+                by_design=in_trial and name == "date",
             )
+        )
     return found
 
 
@@ -111,7 +136,7 @@ def warnings(background: Background | None, confounding: Sequence[Confounder]) -
         f"model may have learnt the {one.name} in place of the damage. Grade photos of every class "
         f"from each {one.name}."
         for one in confounding
-        if one.strength > STRONG and one.p < UNLIKELY
+        if one.strength > STRONG and one.p < UNLIKELY and not one.by_design
     ]
     if background and background.tells_grade.low > TELLING and background.pull.low > PULLING:
         found.append(

@@ -7,6 +7,7 @@ from typing import Any
 from workbench.selection.budget import allowance
 from workbench.store import access
 from workbench.store.answers import Labels
+from workbench.store.conditions import Condition, new_conditions
 from workbench.store.project import Project
 from workbench.store.queue import waiting
 from workbench.store.splits import census, training_labels
@@ -34,6 +35,7 @@ class Status:
     miss_cost: float
     budget_spent: bool
     """Whether `[budget]` lets unattended passes ask for no more. Waiting photos count."""
+    new_conditions: list[Condition]
     next: str
     """A command that works now."""
 
@@ -46,7 +48,8 @@ def status(project: Project) -> Status:
     without_label = len(labels.answered) - len(labels.of)
     forecast = _forecast(models, split.photos - split.audit_photos - trainable - without_label)
     budget_spent = allowance(project, labels, pending) < 1
-    enough = budget_spent or bool(forecast and forecast["stop"])
+    conditions = new_conditions(project)
+    enough = budget_spent or bool(forecast and forecast["stop"] and not conditions)
 
     if not split.photos or project.recall("regroup"):
         step = ADD
@@ -74,6 +77,7 @@ def status(project: Project) -> Status:
         forecast=forecast,
         miss_cost=miss_cost(project),
         budget_spent=budget_spent,
+        new_conditions=conditions,
         next=step,
     )
 

@@ -10,12 +10,14 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
 import workbench
 from workbench.support.errors import listed
+
+Force = Annotated[bool, typer.Option("--force", help="Replace files that are in the way.")]
 
 
 @dataclasses.dataclass

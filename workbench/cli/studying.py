@@ -7,9 +7,9 @@ from typer import Argument, Option
 
 import workbench
 from workbench.cli.modelling import Laptop, Minutes, ModelNumber
-from workbench.cli.output import Report, project, reasons
+from workbench.cli.output import Force, Report, project, reasons
 from workbench.cli.picking import STRATEGIES
-from workbench.support.formatting import percent, points
+from workbench.support.formatting import counted, percent, points
 
 Method = Annotated[str, Argument(help="A model's number, a recipe's name or a recipe file.")]
 
@@ -26,14 +26,17 @@ def simulate(
     Example: workbench simulate --strategy default --strategy margin --seeds 10
     """
     done = workbench.simulate(project(), strategy or ["default"], budget, batch, seeds, target)
-    lines = [f"Macro-F1 over {done.seeds} seeds, each with about {done.test_photos} test photos:"]
+    lines = [
+        f"Macro-F1 over {counted(done.seeds, 'seed')}, on about {done.test_photos} test photos:"
+    ]
     for one in done.strategies:
         needed = f"with {one.labels_to_target} labels" if one.labels_to_target else "at no budget"
         lines.append(f"{one.strategy} reaches {done.target:.1%} {needed}")
         for labels, f1, gain in zip(done.budgets, one.macro_f1, one.gain_over_random, strict=True):
             against = "" if one.strategy == "random" else f"  against random {points(gain)}"
             lines.append(f"  {labels:5}  {percent(f1)}{against}")
-    return Report(done, lines, "workbench up")
+    lines.append("The curves are on the dashboard's Budget and Studies pages, and in the report.")
+    return Report(done, lines, "workbench dashboard")
 
 
 def compare(
@@ -90,9 +93,10 @@ def explain(
     paths: Annotated[list[Path] | None, Argument(help="By default, the project's photos.")] = None,
     label: Annotated[str | None, Option("--class", help="By default, each photo's own.")] = None,
     masks: Annotated[Path | None, Option(help="0 background, 1 leaf, 2 lesion.")] = None,
-    out: Annotated[Path | None, Option(help="By default, reports/explanation.")] = None,
+    out: Annotated[Path | None, Option(help="By default, a folder in reports/.")] = None,
     model: ModelNumber = None,
     photos: Annotated[int, Option(min=1, help="Past this many, a random sample.")] = 5000,
+    force: Force = False,
 ) -> Report:
     """Show where the model looks, and warn if it leans on background, date or site.
 
@@ -100,10 +104,11 @@ def explain(
     """
     from workbench.reports import studies
 
-    done = workbench.explain(project(), paths or [], label, masks, out, model, photos)
+    done = workbench.explain(project(), paths or [], label, masks, out, model, photos, force)
     lines = [
         studies.attention(done).as_text(),
-        *done.notes,
+        "" if paths else studies.checks(done).as_text(),
+        *(note for note in done.notes if note != studies.BACKGROUND_UNCHECKED),
         *(f"Warning: {warning}" for warning in done.warnings),
     ]
     return Report(

@@ -1,34 +1,52 @@
 """The dashboard's entry point. WORKBENCH_PROJECT names the project."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
 
-import workbench
-from workbench.dashboard import heat_maps, photo_map, sections
+from workbench.dashboard import examples, overview, photo_map, sections
+from workbench.dashboard.controls import open_project
+from workbench.dashboard.widgets import guarded, literal
+from workbench.reports.markup import render
+from workbench.store.listings import revision
+from workbench.store.project import Project
 
 PAGES = {
-    "Budget": sections.budget_page,
+    "Budget": overview.budget_page,
     "Model": sections.model_page,
     "Queue": sections.queue_page,
     "Map": photo_map.map_page,
-    "Heat maps": heat_maps.heat_page,
+    "Disagreements": examples.disagreements_page,
+    "Heat maps": examples.heat_page,
     "Raters": sections.raters_page,
     "Severity": sections.severity_page,
     "Studies": sections.studies_page,
     "History": sections.history_page,
 }
+# These follow the project. The others are slow to draw, or would move photos under the pointer.
+LIVE = ("Budget", "Model", "Queue", "Map", "Raters", "History")
+POLL_SECONDS = 3
 
 
-def _render(title: str, page: Callable[[workbench.Project], None]) -> None:
+@st.fragment(run_every=POLL_SECONDS)
+def _follow(drawn: tuple[object, ...]) -> None:
+    with guarded():
+        if revision(open_project()) != drawn:
+            st.rerun()
+
+
+def _render(title: str, page: Callable[[Project], None]) -> None:
+    st.html(f"<style>{render('dashboard.css')}</style>")
     st.title(title, anchor=False)
-    try:
-        page(workbench.Project(os.environ.get("WORKBENCH_PROJECT", "."), may_embed=False))
-    except workbench.WorkbenchError as error:
-        st.warning("This page cannot be shown yet.")
-        st.text(str(error))
+    with guarded():
+        project = open_project()
+        drawn = revision(project)
+        with st.container(), guarded():
+            page(project)
+        st.caption(literal(f"Run commands in {project.folder}"))
+        if title in LIVE:
+            _follow(drawn)
 
 
 def main() -> None:

@@ -1,43 +1,59 @@
 """Pieces that several pages use."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from ipaddress import ip_address
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import streamlit as st
 
-from active_learning.arrays import Floats
-from exporters.runtime.view import View
+from workbench.analysis.status import status
 from workbench.reports.figures import Figure
-from workbench.reports.records import file_name
-from workbench.store.photos import Photo
+from workbench.reports.galleries import Card
+from workbench.reports.markup import render
+from workbench.reports.wording import next_step
 from workbench.store.project import Project
-from workbench.support.pictures import as_jpeg, as_seen, with_heat
+from workbench.support.errors import WorkbenchError
 
-THUMBNAIL_SIDE, PER_ROW = 400, 4
-WHOLE = View((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-READ_ONLY = "This dashboard is open to other computers, so it changes nothing."
+EXPECTED = (WorkbenchError, OSError, sqlite3.Error)
+MOST_ROWS = 500
+COMMAND_OR_PUNCTUATION = re.compile(r"(`[\w ./-]+`)|([!-/:-@\[-`{-~])")
 
 
-def may_write() -> bool:
-    """Only a dashboard that is bound to loopback may change the project."""
-    address = st.get_option("server.address") or "0.0.0.0"
+def literal(text: str) -> str:
+    """Markdown that shows the text as it is, but for commands in backticks."""
+    return COMMAND_OR_PUNCTUATION.sub(lambda found: found[1] or f"\\{found[2]}", text)
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    """A part that fails says why, and the rest of the page is still drawn."""
     try:
-        return ip_address(address).is_loopback
-    except ValueError:
-        return bool(address == "localhost")
+        yield
+    except EXPECTED as error:
+        st.warning("This part cannot be shown.")
+        st.text(str(error))
+
+
+def not_yet(project: Project, why: str) -> None:
+    """Names the step that works now, which need not be the one that fills this page."""
+    st.info(literal(f"{why} {next_step(status(project))}"))
 
 
 def show(figures: Iterable[Figure]) -> None:
     for figure in figures:
-        st.subheader(figure.title, anchor=False)
+        st.subheader(literal(figure.title), anchor=False)
+        words = literal(f"{figure.caption} {figure.hint}".strip())
         if figure.table is None:
-            st.info(figure.caption)
+            (st.error if figure.warning else st.info)(words)
             continue
         if figure.chart is None:
-            st.dataframe(figure.table, hide_index=True)
+            st.html(render("table.html", table=figure.readable.head(MOST_ROWS)))
+            if len(figure.readable) > MOST_ROWS:
+                words += f" These are the first {MOST_ROWS} rows; the CSV has them all."
         else:
-            st.altair_chart(figure.chart, width="stretch")
-        st.caption(figure.caption)
+            st.altair_chart(figure.drawing, width="stretch")
+        st.caption(words)
         download(figure)
 
 
@@ -47,23 +63,10 @@ def download(figure: Figure) -> None:
         figure.as_csv(),
         f"{figure.title}.csv",
         "text/csv",
-        key=figure.title,
+        key=f"download {figure.title}",
         on_click="ignore",
     )
 
 
-def gallery(
-    project: Project,
-    photos: Sequence[Photo],
-    notes: Mapping[str, str],
-    heat: Mapping[str, Floats] | None = None,
-    view: View = WHOLE,
-) -> None:
-    for start in range(0, len(photos), PER_ROW):
-        for photo, column in zip(photos[start:], st.columns(PER_ROW), strict=False):
-            if image := as_seen(photo.file(project), view, THUMBNAIL_SIDE):
-                column.image(
-                    as_jpeg(with_heat(image, heat[photo.id]) if heat else image), width="stretch"
-                )
-            # `text`, because captions are Markdown and these are the user's words.
-            column.text(f"{file_name(photo)}\n{notes.get(photo.id, '')}")
+def gallery(cards: Sequence[Card]) -> None:
+    st.html(render("gallery.html", cards=cards))

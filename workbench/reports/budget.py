@@ -1,85 +1,85 @@
-"""Labels spent against accuracy: measured, forecast and simulated."""
+"""Labels spent against accuracy: how good the model is, and whether more grading is worth it."""
 
-import json
+from collections.abc import Sequence
 
+import altair as alt
 import pandas as pd
 
-from workbench.analysis.evaluation import budget_curve
-from workbench.analysis.simulating import SAVED
-from workbench.analysis.status import status
-from workbench.reports.figures import Figure, curves, with_interval
-from workbench.reports.wording import outlook
+from workbench.analysis.evaluation import Evaluation, budget_curve
+from workbench.analysis.status import Status, status
+from workbench.reports.figures import Figure, curves, interval_in_words, with_interval
+from workbench.reports.wording import BUDGET_SPENT, todays_outlook
 from workbench.store.answers import LONGEST_LOOK, Labels
 from workbench.store.project import Project
-from workbench.store.versions import versions
 
 MEASURES = {"Accuracy": "accuracy", "Macro-F1": "macro_f1"}
-COSTS = ["Grades given", "Expert hours"]
+GRADES, HOURS = "Grades given", "Expert hours"
+WORTH_IT = "Is more grading worth it?"
 
 
-def expert_hours(labels: Labels, until: str = "9") -> float:
-    """From the times that Label Studio recorded."""
-    seconds = {(a.photo_id, a.key): a.seconds for a in labels.log if a.seconds and a.at <= until}
+def expert_hours(labels: Labels, until: str | None = None) -> float:
+    """From the times that Label Studio recorded. Imported grades have none."""
+    seconds = {
+        (answer.photo_id, answer.key): answer.seconds
+        for answer in labels.log
+        if answer.seconds and (until is None or answer.at <= until)
+    }
     return sum(min(one, LONGEST_LOOK) for one in seconds.values()) / 3600
 
 
-def measured(project: Project, measure: str = "Accuracy", cost: str = COSTS[0]) -> Figure:
-    title, rounds, labels = (
-        "Labels spent against accuracy",
-        budget_curve(project),
-        Labels(project),
-    )
+def measured(
+    rounds: Sequence[Evaluation], labels: Labels, measure: str = "Accuracy", cost: str = GRADES
+) -> Figure:
+    title = "Labels spent against accuracy"
     if not rounds:
-        return Figure(
-            title,
-            f"The curve starts with the first model. Next: `{status(project).next}`",
-        )
-    if not (scored := [one for one in rounds if one.accuracy]):
-        return Figure(title, rounds[-1].note)
+        return Figure(title, "The curve starts with the first model.")
+    if not (scored := [one for one in rounds if getattr(one, MEASURES[measure])]):
+        return Figure(title, "No model can be scored yet.", hint=rounds[-1].note)
     table = pd.DataFrame(
         {
             "Model": one.model.id,
-            "Grades given": one.model.spent,
-            "Expert hours": expert_hours(labels, one.model.at),
-            "Audit photos": one.photos,
+            "In use": one.model.current,
+            GRADES: one.model.spent,
+            HOURS: round(expert_hours(labels, one.model.at), 2),
+            "Photos scored": one.photos,
             **with_interval(measure, getattr(one, MEASURES[measure])),
         }
         for one in scored
     )
-    caption = (
-        f"Every round's model, scored on today's {scored[-1].photos} audit photos from "
-        f"{scored[-1].groups} groups. They were drawn at random and never train. The band is "
-        "a 95% interval. Audit and repeat grades count as given."
-    )
-    return Figure(title, caption, table, curves(table, cost, measure))
-
-
-def forecast(project: Project) -> Figure:
-    ahead = next((one.forecast for one in versions(project) if one.current), None)
-    return Figure(
-        "Are more labels worth it?", outlook(ahead) or "`workbench train` makes a forecast."
-    )
-
-
-def simulated(project: Project, measure: str = "Accuracy") -> Figure:
-    title = "Ways of picking, simulated"
-    if not (project.folder / SAVED).exists():
-        return Figure(
-            title, "Once many photos have labels, `workbench simulate` compares ways of picking."
-        )
-    saved = json.loads((project.folder / SAVED).read_bytes())
-    table = pd.DataFrame(
-        {"Strategy": result["strategy"], "Training labels": labels, **with_interval(measure, score)}
-        for result in sorted(saved["strategies"], key=lambda one: one["strategy"] != "default")
-        for labels, score in zip(saved["budgets"], result[MEASURES[measure]], strict=True)
+    if not expert_hours(labels):
+        table = table.drop(columns=HOURS)
+    ring = (
+        alt.Chart(table[table["In use"]])
+        .mark_point(size=240, color="#d55e00", strokeWidth=2.5, opacity=1, tooltip=False)
+        .encode(alt.X(f"{cost}:Q"), alt.Y(f"{measure}:Q", title=measure))
     )
     caption = (
-        f"The loop replayed on this project's labels: {saved['seeds']} seeds, each scored on about "
-        f"{saved['test_photos']} held-out photos, with 95% intervals. If the labels were actively "
-        "picked, compare these curves with each other and not with the measured one."
+        "Each round's model, scored anew, with a 95% band. A ring marks the one in use. Audit and "
+        f"repeat grades count as given. {scored[-1].about}"
     )
-    return Figure(title, caption, table, curves(table, "Training labels", measure, "Strategy"))
+    if left_out := [str(one.model.id) for one in rounds if not one.accuracy]:
+        caption += f" Models without a figure: {', '.join(left_out)}."
+    chart = curves(table, cost, measure) + ring
+    return Figure(title, caption, table, chart, printed=interval_in_words(table, measure))
+
+
+def verdict(now: Status) -> str:
+    """A word or two that answers `WORTH_IT`."""
+    if now.photos and now.labelled + now.cannot_grade >= now.photos:
+        return "Every photo is graded"
+    if now.new_conditions:
+        return "Yes, for the new photos"
+    if not now.forecast:
+        return "Too early to say"
+    if now.forecast["stop"]:
+        return "Hardly"
+    return "Yes" if now.forecast["gain"]["low"] > 0 else "Probably"
+
+
+def forecast(now: Status) -> Figure:
+    words = todays_outlook(now) or "The next training makes a forecast."
+    return Figure(WORTH_IT, words, hint=BUDGET_SPENT if now.budget_spent else "")
 
 
 def figures(project: Project) -> list[Figure]:
-    return [measured(project), forecast(project), simulated(project)]
+    return [measured(budget_curve(project), Labels(project)), forecast(status(project))]

@@ -14,6 +14,7 @@ from active_learning.metrics import Estimate
 from exporters.runtime.grading import as_text
 from workbench.store.scales import Scale
 from workbench.support.files import write_whole
+from workbench.support.formatting import percent
 
 COLOURS = ["#0b7a55", "#8a8a8a", "#d55e00", "#0072b2", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
 SHARE = alt.Axis(format="%")
@@ -69,14 +70,24 @@ class Figure:
         write_whole(stem.with_suffix(".csv"), self.as_csv())
 
 
-def listing(title: str, caption: str, rows: Iterable[Mapping[str, Any]], if_empty: str) -> Figure:
+def listing(title: str, caption: str, rows: Iterable[Mapping[str, Any]], hint: str = "") -> Figure:
+    """A table, or else a figure that says that there is nothing."""
     table = pd.DataFrame(rows)
-    return Figure(title, if_empty) if table.empty else Figure(title, caption, table)
+    if table.empty:
+        return Figure(title, "", hint=f"There are none yet. {hint}".strip())
+    return Figure(title, caption, table)
 
 
 def with_interval(name: str, estimate: Estimate | Mapping[str, float]) -> dict[str, float]:
     ends = vars(estimate) if isinstance(estimate, Estimate) else estimate
     return {name: ends["value"], "Low": ends["low"], "High": ends["high"]}
+
+
+def interval_in_words(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The table, with the three columns of `with_interval` as one of percentages."""
+    ends = table[[name, "Low", "High"]].itertuples(index=False)
+    words = [percent(Estimate(*row)) for row in ends]
+    return table.drop(columns=[name, "Low", "High"]).assign(**{f"{name} (95% interval)": words})
 
 
 def by_class(scale: Scale, field: str = "Class") -> alt.Color:
@@ -105,7 +116,7 @@ def curves(table: pd.DataFrame, across: str, figure: str, series: str | None = N
         base.mark_line(point=True).encode(
             alt.Y(f"{figure}:Q", title=figure), tooltip=[across, *shares]
         ),
-    ).properties(height=340)
+    ).properties(height=420 if series else 340)
 
 
 def diagonal() -> Any:

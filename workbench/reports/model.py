@@ -9,17 +9,27 @@ from active_learning import metrics
 from workbench.analysis.evaluation import Evaluation, evaluate_with_answers
 from workbench.analysis.scoring import Scored, cross_validated
 from workbench.models.model import costed, load_model
-from workbench.reports.figures import COLOURS, SHARE, Figure, diagonal, with_interval
+from workbench.reports.figures import (
+    COLOURS,
+    SHARE,
+    Figure,
+    diagonal,
+    interval_in_words,
+    with_interval,
+)
+from workbench.reports.wording import cost_in_force
 from workbench.store.answers import Labels
 from workbench.store.project import Project
 from workbench.store.scales import Scale
 from workbench.store.versions import miss_cost
-from workbench.support.formatting import percent
+from workbench.support.formatting import counted, percent
 from workbench.training.quick import SIDE_BY_SIDE
 
-NO_MODEL = "There is no model yet. Have a batch graded, then run `workbench train`."
+NO_MODEL = "There is no model yet."
 COSTS = (1, 2, 3, 5, 10, 20)
 PHOTOS_PER_BIN = 15
+PHONE_LETTERS = 32
+"""About as many as fit across a chart on a phone."""
 
 
 def figures(project: Project) -> list[Figure]:
@@ -27,7 +37,7 @@ def figures(project: Project) -> list[Figure]:
         return [Figure("Accuracy", NO_MODEL)]
     (result, scored), scale = evaluate_with_answers(project), project.scale
     if not scored:
-        return [Figure("Accuracy", result.note)]
+        return [Figure("Accuracy", f"Model {result.model.id} has no figure.", hint=result.note)]
     summary = pd.DataFrame(
         {"Figure": name, "Value (95% interval)": text} for name, text in result.figures.items()
     )
@@ -42,8 +52,8 @@ def figures(project: Project) -> list[Figure]:
     return [
         Figure(
             "Accuracy",
-            f"Model {result.model.id}. {result.about} "
-            "The macro figures count every class equally. Kappa is agreement beyond chance.",
+            f"Model {result.model.id}. {result.about} The macro figures count every class equally. "
+            f"Kappa is agreement beyond chance. {cost_in_force(miss_cost(project))}".strip(),
             summary,
         ),
         Figure(
@@ -63,11 +73,12 @@ def _confusion(result: Evaluation, scale: Scale) -> Figure:
         {"Expert": scale.classes[row], "Model": scale.classes[column], "Photos": count}
         for (row, column), count in np.ndenumerate(result.confusion)
     )
+    level = len(scale.classes) * max(map(len, scale.classes)) <= PHONE_LETTERS
     base = alt.Chart(table).encode(
         alt.X(
             "Model:N",
             sort=scale.classes,
-            axis=alt.Axis(labelAngle=0 if len(scale.classes) < 7 else -45),
+            axis=alt.Axis(labelAngle=0 if level else -45, labelOverlap=False),
         ),
         alt.Y("Expert:N", sort=scale.classes),
     )
@@ -75,26 +86,31 @@ def _confusion(result: Evaluation, scale: Scale) -> Figure:
         "Photos:Q", scale=alt.Scale(range=["#f4f8f6", "#5bbf9b"], interpolate="rgb"), legend=None
     )
     chart = base.mark_rect().encode(shade) + base.mark_text(size=15).encode(text="Photos:Q")
-    caption = "Photos on the diagonal were graded as the expert graded them."
+    rows = [[name, *counts] for name, counts in zip(scale.classes, result.confusion, strict=True)]
     return Figure(
-        "What it confuses", caption, table, chart.properties(height=90 + 45 * len(scale.classes))
+        "What it confuses",
+        "Photos on the diagonal were graded as the expert graded them.",
+        table,
+        chart.properties(height=130 + 45 * len(scale.classes)),
+        printed=pd.DataFrame(rows, columns=["Expert by row, model by column", *scale.classes]),
     )
 
 
 def _roc(scored: Scored, scale: Scale) -> Figure:
-    title, rows = "Finding against false alarms (ROC)", []
+    title, rows, areas = "Finding against false alarms (ROC)", [], []
     for number, name in enumerate(scale.classes):
         truth, shares = scored.truth == number, scored.probabilities[:, number]
         if truth.any() and not truth.all():
             area = roc_auc_score(truth, shares, sample_weight=scored.weights)
-            series = f"{name}: area {area:.2f}, {truth.sum()} photos"
+            areas.append({"Class": name, "Photos": truth.sum(), "Area": f"{area:.2f}"})
+            series = f"{name}: area {area:.2f}, {counted(truth.sum(), 'photo')}"
             alarms, found, _ = roc_curve(truth, shares, sample_weight=scored.weights)
             rows += [
                 {"Class": series, "False alarms": x, "Found": y}
                 for x, y in zip(alarms, found, strict=True)
             ]
     if not rows:
-        return Figure(title, "This needs audit photos of two classes. Grade more batches.")
+        return Figure(title, "This needs scored photos of two classes.")
     table = pd.DataFrame(rows)
     lines = (
         alt.Chart(table)
@@ -102,12 +118,13 @@ def _roc(scored: Scored, scale: Scale) -> Figure:
         .encode(
             alt.X("False alarms:Q", axis=SHARE, title="False alarms"),
             alt.Y("Found:Q", axis=SHARE, title="Found"),
-            alt.Color("Class:N", sort=None, legend=alt.Legend(labelLimit=320)),
+            alt.Color("Class:N", sort=None, legend=alt.Legend(direction="vertical")),
             order="Found:Q",
         )
     )
     caption = "Each class against the rest. The nearer to the top left corner, the better."
-    return Figure(title, caption, table, (lines + diagonal()).properties(height=340))
+    chart = (lines + diagonal()).properties(height=340 + 16 * len(areas))
+    return Figure(title, caption, table, chart, printed=pd.DataFrame(areas))
 
 
 def _calibration(scored: Scored) -> Figure:
@@ -140,7 +157,10 @@ def _calibration(scored: Scored) -> Figure:
         "Near the dashed line, a confidence of 80% means right four times in "
         "five. Bars are 95% intervals."
     )
-    return Figure("Can its confidence be trusted?", caption, table, chart.properties(height=340))
+    printed = interval_in_words(table, "Right")
+    printed["Confidence"] = [f"{value:.1%}" for value in table["Confidence"]]
+    title = "Can its confidence be trusted?"
+    return Figure(title, caption, table, chart.properties(height=340), printed=printed)
 
 
 def miss_costs(project: Project) -> Figure:
@@ -152,14 +172,10 @@ def miss_costs(project: Project) -> Figure:
     for cost in sorted({*COSTS, miss_cost(project)}):
         scored = cross_validated(project, costed(project, model, cost), labels)
         if len(scored.photos) < SIDE_BY_SIDE:
-            return Figure(
-                title,
-                f"This needs {SIDE_BY_SIDE} held-out labels. Grade more, then run "
-                "`workbench train`.",
-            )
+            return Figure(title, f"This needs {SIDE_BY_SIDE} held-out training labels.")
         missed = metrics.miss_cells(len(scale.classes), scale.healthy_number)
         misses, alarms = (percent(scored.estimate(metrics.rate_of(c))) for c in (missed, missed.T))
-        rows.append({"Cost": cost, scale.missed_name: misses, "False alarms": alarms})
+        rows.append({"Cost": f"{cost:g}", scale.missed_name: misses, "False alarms": alarms})
     caption = (
         f"On {len(scored.photos)} training labels, each predicted without its own group. Picked "
         "photos are harder than the rest, so compare the rows and do not quote them."

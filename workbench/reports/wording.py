@@ -70,4 +70,5 @@ def status_lines(status: Status) -> list[str]:
     lines += [todays_outlook(status), cost_in_force(status.miss_cost)]
     if status.budget_spent:
         lines.append(BUDGET_SPENT)
+    lines += [condition.sentence for condition in status.new_conditions]
     return [line for line in lines if line]
