@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test stress lint benchmarks
+.PHONY: install jetpack demo test stress lint benchmarks
 
 install: .venv/installed
 
@@ -9,6 +9,13 @@ install: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# The Pythons of real JetPacks, for the tests that run bundles on them. Needs micromamba.
+jetpack: .venv/jetpack/installed
+
+.venv/jetpack/installed: .ci/jetpack $(wildcard exporters/requirements/*.txt) | .venv/installed
+	.ci/jetpack .venv/jetpack
 	touch $@
 
 # make demo ARGS='--photos DIR --labels FILE'

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -15,11 +14,22 @@ import torch
 from PIL import ExifTags, Image
 from torch import nn
 
-from exporters import graph, precisions
+from exporters import detector, graph, placing, precisions
+from exporters.arithmetic import multiply_adds
 from exporters.card import model_card
 from exporters.runtime import preprocess
-from exporters.runtime.bundle import DETECTOR_FILE, FORMAT, INPUT, MANIFEST, Bundle, checksum
+from exporters.runtime.bundle import (
+    DETECTOR_FILE,
+    FORMAT,
+    INPUT,
+    MANIFEST,
+    SCREEN_FILE,
+    Bundle,
+    checksum,
+)
+from exporters.runtime.detection import Detector
 from exporters.runtime.grading import Array
+from exporters.runtime.screening import Screen
 from exporters.runtime.view import View
 from exporters.targets import ExportError, Target
 
@@ -36,16 +46,18 @@ PREPROCESSING = (
     "anticlockwise, and resize all of it bicubically, with no crop. Then apply any "
     "`steps` in the manifest (runtime/view.py)."
 )
+REQUIREMENTS = Path(__file__).parent / "requirements"
 SAME_AS_MODEL = 0.005
 
 
 @dataclass(frozen=True)
 class Contents:
     module: nn.Module
-    """Batch x height x width x RGB in; probabilities out, and then any heat maps."""
+    """Batch x height x width x RGB in; probabilities, any heat maps and features out."""
     heat_maps: bool
     description: dict[str, Any]
     """For the manifest: `classes`, `ordered`, `decision_rule`, `model` and `audit`."""
+    screen: Screen
     references: Array
     """A few photos at the input size, before any of the `steps`."""
     sample: Callable[[], Array]
@@ -55,58 +67,57 @@ class Contents:
     """Its graph, and its threshold."""
 
 
-def write_bundle(contents: Contents, target: Target, out: Path) -> Bundle:
-    """Replaces `out` only if it is empty or a bundle, and keeps other files that are in it."""
-    if out.exists() and any(out.iterdir()) and not (out / "runtime" / "bundle.py").exists():
-        raise ExportError(f"{out} holds other files. Name a new or empty folder.")
-    out = out.resolve()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch:
-        new, old = Path(scratch) / "new", Path(scratch) / "old"
-        (new / "references").mkdir(parents=True)
-        _fill(new, contents, target)
-        if (out / MANIFEST).exists():
-            ours = {name.split("/")[0] for name in Bundle(str(out)).manifest["checksums"]}
-            shutil.copytree(
-                out,
-                new,
-                symlinks=True,
-                ignore=lambda at, _: {*ours, MANIFEST, "engines"} if Path(at) == out else (),
-                dirs_exist_ok=True,
-            )
-        if out.exists():
-            out.rename(old)
-        new.rename(out)
+def write_bundle(
+    contents: Contents, target: Target, out: Path, scratch: Path, force: bool = False
+) -> Bundle:
+    """Keeps the other files in `out`. `scratch` is a free name beside it, which the caller owns."""
+    (scratch / "references").mkdir(parents=True)
+    _fill(scratch, contents, target)
+    placing.place(scratch, out.resolve(), force)
     return Bundle(str(out))
+
+
+def _write_graphs(
+    folder: Path, full: onnx.ModelProto, contents: Contents, target: Target, references: Array
+) -> tuple[dict[str, str], dict[str, tuple[Array, Array]], list[str]]:
+    """Each precision's file and its outputs for the references, and notes on the trials."""
+    onnx.save(full, folder / "model.onnx")
+    graphs, expected = {"fp32": "model.onnx"}, {"fp32": precisions.outputs(full, references)}
+    _check_against_model(contents, references, expected["fp32"][0])
+    notes = []
+    if lower := target.precisions[1:]:
+        rule = np.array(contents.description["decision_rule"])
+        trial = precisions.Trial(full, contents.sample(), rule, contents.screen)
+    for precision in lower:
+        attempt = trial.attempt(precision)
+        notes.append(attempt.note)
+        if not attempt.graph:
+            continue
+        expected[precision] = precisions.outputs(attempt.graph, references)
+        if target.opset < 17:  # TensorRT 8.2 lowers the backbones' precision itself.
+            graphs[precision] = graphs["fp32"]
+        else:
+            graph.check_operators(attempt.graph, target)
+            graphs[precision] = f"model.{precision}.onnx"
+            onnx.save(attempt.graph, folder / graphs[precision])
+    return graphs, expected, notes
 
 
 def _fill(folder: Path, contents: Contents, target: Target) -> None:
     size = (contents.references.shape[2], contents.references.shape[1])
     files = _write_references(folder, contents.references)
     references = np.stack([View(size, contents.steps).load(str(folder / name)) for name in files])
+    finder = contents.detector and detector.for_target(contents.detector[0].read_bytes(), target)
     full = graph.to_onnx(contents.module, size, target.opset, contents.heat_maps)
     graph.check_operators(full, target)
-    onnx.save(full, folder / "model.onnx")
-    graphs, expected = {"fp32": "model.onnx"}, {"fp32": precisions.probabilities(full, references)}
-    _check_against_model(contents, references, expected["fp32"])
-    notes = []
-    if target.opset < 17:  # TensorRT 8.2 lowers the precision itself.
-        graphs["fp16"], expected["fp16"] = graphs["fp32"], expected["fp32"]
-    if lower := [name for name in target.precisions if name not in graphs]:
-        rule = np.array(contents.description["decision_rule"])
-        trial = precisions.Trial(full, contents.sample(), rule)
-    for precision in lower:
-        attempt = trial.attempt(precision)
-        notes.append(attempt.note)
-        if attempt.graph:
-            graph.check_operators(attempt.graph, target)
-            graphs[precision] = f"model.{precision}.onnx"
-            expected[precision] = precisions.probabilities(attempt.graph, references)
-            onnx.save(attempt.graph, folder / graphs[precision])
+    graphs, expected, notes = _write_graphs(folder, full, contents, target, references)
+    foreignness = {name: contents.screen.foreignness(one[1]) for name, one in expected.items()}
+    (folder / SCREEN_FILE).write_bytes(contents.screen.as_bytes())
+    shutil.copyfile(REQUIREMENTS / f"{target.name}.txt", folder / "requirements.txt")
     source = Path(preprocess.__file__).parent
     shutil.copytree(source, folder / "runtime", ignore=shutil.ignore_patterns("__pycache__"))
     for name in SCRIPTS:
-        (folder / f"{name}.py").write_text(SCRIPT.format(name=name))
+        (folder / f"{name}.py").write_bytes(SCRIPT.format(name=name).encode())
     manifest: dict[str, Any] = {
         "format": FORMAT,
         "target": target.name,
@@ -121,18 +132,25 @@ def _fill(folder: Path, contents: Contents, target: Target) -> None:
         },
         "outputs": [output.name for output in full.graph.output],
         "graphs": graphs,
+        "megabytes": round(full.ByteSize() / 1e6, 1),
+        "multiply_adds": multiply_adds(contents.module, torch.zeros(1, size[1], size[0], 3)),
         "notes": notes,
         "references": [
-            {"file": name} | {precision: rows[at].tolist() for precision, rows in expected.items()}
+            {"file": name}
+            | {precision: rows[at].tolist() for precision, (rows, _) in expected.items()}
+            | {"foreignness": {precision: float(one[at]) for precision, one in foreignness.items()}}
             for at, name in enumerate(files)
         ],
         "versions": {
             n: version(n) for n in ("severity-workbench", "torch", "timm", "onnx", "pillow")
         },
     }
-    if contents.detector:
-        shutil.copyfile(contents.detector[0], folder / DETECTOR_FILE)
-        manifest["input"]["detector_threshold"] = contents.detector[1]
+    if contents.detector and finder:
+        (content, described), threshold = finder, contents.detector[1]
+        (folder / DETECTOR_FILE).write_bytes(content)
+        manifest["detector"], find = described | {"threshold": threshold}, Detector(content, 0)
+        for one in manifest["references"]:
+            one["detector"] = find.best_score(str(folder / one["file"]))
     (folder / "MODEL_CARD.md").write_text(model_card(manifest), "utf-8")
     written = sorted(path for path in folder.rglob("*") if path.is_file())
     manifest["checksums"] = {p.relative_to(folder).as_posix(): checksum(str(p)) for p in written}
@@ -153,7 +171,7 @@ def _write_references(folder: Path, photos: Sequence[Array]) -> list[str]:
 def _check_against_model(contents: Contents, pixels: Array, found: Array) -> None:
     with torch.inference_mode():
         outputs = contents.module(torch.from_numpy(pixels).float())
-    gap = np.abs((outputs[0] if contents.heat_maps else outputs).numpy() - found).max()
+    gap = np.abs(outputs[0].numpy() - found).max()
     if not gap <= SAME_AS_MODEL:
         raise ExportError(
             f"The ONNX graph differs from the trained model by {gap:.4f}, so nothing was written. "

@@ -10,15 +10,13 @@ import onnx
 from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 
-BACKBONE_SCOPES = ("/body/", "/blocks", "/patch_embed")
+from exporters.runtime.bundle import in_backbone
 
-
-def in_backbone(node: onnx.NodeProto) -> bool:
-    return any(scope in node.name for scope in BACKBONE_SCOPES)
+ROUNDING = ("QuantizeLinear", "DequantizeLinear")
 
 
 def to_fp16(graph: onnx.ModelProto) -> onnx.ModelProto:
-    kept = [node.name for node in graph.graph.node if not in_backbone(node)]
+    kept = [n.name for n in graph.graph.node if not in_backbone(n.name) or n.op_type in ROUNDING]
     half: onnx.ModelProto = convert_float_to_float16(
         copy.deepcopy(graph), keep_io_types=True, node_block_list=kept
     )

@@ -7,7 +7,7 @@ import onnx
 import torch
 from torch import nn
 
-from exporters.runtime.bundle import HEAT_MAPS, INPUT, OUTPUT
+from exporters.runtime.bundle import FEATURES, HEAT_MAPS, INPUT, OUTPUT
 from exporters.targets import ExportError, Target
 
 
@@ -17,7 +17,7 @@ def to_onnx(
     for layer in module.modules():
         if hasattr(layer, "fused_attn"):
             layer.fused_attn = False  # type: ignore[assignment]  # Opset 13 cannot express it.
-    outputs = [OUTPUT, HEAT_MAPS] if heat_maps else [OUTPUT]
+    outputs = [OUTPUT, HEAT_MAPS, FEATURES] if heat_maps else [OUTPUT, FEATURES]
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The tracer warns about every size that it fixes.
@@ -38,10 +38,10 @@ def to_onnx(
     return onnx.load_from_string(buffer.getvalue())
 
 
-def check_operators(graph: onnx.ModelProto, target: Target) -> None:
+def check_operators(graph: onnx.ModelProto, target: Target, part: str = "backbone") -> None:
     missing = sorted({node.op_type for node in graph.graph.node} - target.operators)
     if target.operators and missing:
         raise ExportError(
             f"TensorRT {target.tensorrt} on {target.name} lacks the operator {', '.join(missing)}. "
-            "Choose another backbone or target."
+            f"Choose another {part} or target."
         )

@@ -8,13 +8,13 @@ et al. 2023), and the layers that would still be noisiest stay in float.
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from exporters.fp16 import in_backbone
-from exporters.runtime.bundle import INPUT, OUTPUT
+from exporters.runtime.bundle import INPUT, OUTPUT, in_backbone
 from exporters.runtime.grading import Array
 from exporters.runtime.onnx_backend import open_session
 
@@ -41,7 +41,9 @@ def calibrate(graph: onnx.ModelProto, photos: Array) -> list[Layer]:
     nodes = [
         node
         for node in graph.graph.node
-        if in_backbone(node) and node.op_type in ("Conv", "MatMul") and node.input[1] in weights
+        if in_backbone(node.name)
+        and node.op_type in ("Conv", "MatMul")
+        and node.input[1] in weights
         if all(attribute.i == 1 for attribute in node.attribute if attribute.name == "group")
     ]
     axes = {node.input[0]: 1 if node.op_type == "Conv" else -1 for node in nodes}
@@ -98,7 +100,7 @@ def quantised(graph: onnx.ModelProto, layers: Sequence[Layer]) -> onnx.ModelProt
         body.initializer.append(numpy_helper.from_array(np.asarray(value, kind), name))
         return name
 
-    def rounded(source: str, step: Array, **axis: int) -> str:
+    def rounded(source: str, step: Array, **axis: Any) -> str:
         scale = [
             constant(f"{source}/step", step),
             constant(f"{source}/zero", np.zeros_like(step), np.int8),
@@ -107,18 +109,8 @@ def quantised(graph: onnx.ModelProto, layers: Sequence[Layer]) -> onnx.ModelProt
             ("QuantizeLinear", "", "/q"),
             ("DequantizeLinear", "/q", "/dq"),
         ):
-            nodes.append(
-                helper.make_node(
-                    operator,
-                    [source + start, *scale],
-                    [source + end],
-                    source + end,
-                    None,
-                    None,
-                    None,
-                    **axis,
-                )
-            )
+            inputs, output = [source + start, *scale], source + end
+            nodes.append(helper.make_node(operator, inputs, [output], name=output, **axis))
         return f"{source}/dq"
 
     for node in body.node:

@@ -35,6 +35,11 @@ class Target:
     tensorrt: str
     operators: frozenset[str]
     precisions: tuple[str, ...]
+    highest_opset: int | None = None
+
+    @property
+    def is_jetson(self) -> bool:
+        return bool(self.tensorrt)
 
 
 _OLD = frozenset(IN_TENSORRT_8_2.split())
@@ -43,7 +48,7 @@ TARGETS = {
     target.name: target
     for target in (
         Target("onnx", 17, "", frozenset(), ("fp32",)),
-        Target("jetson-orin", 17, "10.3", _NEW, ("fp32", "fp16", "int8")),
-        Target("jetson-tx2", 13, "8.2", _OLD, ("fp32", "fp16")),
+        Target("jetson-orin", 17, "10.3", _NEW, ("fp32", "fp16", "int8"), 20),
+        Target("jetson-tx2", 13, "8.2", _OLD, ("fp32", "fp16"), 13),
     )
 }

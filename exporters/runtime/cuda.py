@@ -19,8 +19,12 @@ class Cuda:
         self._call("cuDeviceGetName", name, len(name), device)
         # TensorRT works in the primary context, so our buffers must live there too.
         self._call("cuDevicePrimaryCtxRetain", ctypes.byref(context), device)
-        self._call("cuCtxSetCurrent", context)
-        self.name = name.value.decode()
+        self._context, self.name = context, name.value.decode()
+        self.enter()
+
+    def enter(self) -> None:
+        """Each thread has its own current context, and the detector runs on the decoding ones."""
+        self._call("cuCtxSetCurrent", self._context)
 
     def _call(self, function: str, *arguments: Any) -> None:
         status = getattr(self._driver, function)(*arguments)

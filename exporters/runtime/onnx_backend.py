@@ -1,12 +1,12 @@
 """Runs a graph in ONNX Runtime."""
 
 import os
-from typing import Any, Union
+from typing import Any, Callable, Tuple, Union
 
 import numpy as np
 
-from .bundle import INPUT, OUTPUT, Infer, Refused
-from .grading import Array
+from .bundle import FEATURES, INPUT, OUTPUT, Refused
+from .grading import Array, Infer
 
 CPU_BATCH = 2  # More would spill out of the processor's cache.
 
@@ -15,9 +15,10 @@ def open_session(graph: Union[str, bytes]) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
         import onnxruntime
-    except ImportError:
+    except (ImportError, SystemError):  # The second, beside a NumPy that is too old for it.
         raise Refused(
-            "There is no engine and no ONNX Runtime. Run: pip install onnxruntime"
+            "There is no engine and no working ONNX Runtime. In the bundle's folder, run: "
+            "python3 -m pip install -r requirements.txt"
         ) from None
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
@@ -30,12 +31,19 @@ def open_session(graph: Union[str, bytes]) -> Any:
     return onnxruntime.InferenceSession(graph, options, providers)
 
 
-def session(graph: Union[str, bytes]) -> Infer:
+def backend(graph: Union[str, bytes]) -> Infer:
     loaded = open_session(graph)
 
-    def infer(pixels: Array) -> Array:
+    def infer(pixels: Array) -> Tuple[Array, Array]:
         step = CPU_BATCH if loaded.get_providers() == ["CPUExecutionProvider"] else len(pixels)
         parts = [pixels[at : at + step].astype(np.float32) for at in range(0, len(pixels), step)]
-        return np.concatenate([loaded.run([OUTPUT], {INPUT: part})[0] for part in parts])
+        probabilities, features = zip(*(loaded.run([OUTPUT, FEATURES], {INPUT: p}) for p in parts))
+        return np.concatenate(probabilities), np.concatenate(features)
 
     return infer
+
+
+def session(graph: Union[str, bytes]) -> Callable[[Array], Array]:
+    """From views to probabilities alone, with no screening."""
+    infer = backend(graph)
+    return lambda pixels: infer(pixels)[0]

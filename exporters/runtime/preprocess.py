@@ -1,6 +1,7 @@
 """Finds photo files, and decodes them upright and in sRGB."""
 
 import io
+import itertools
 import os
 import threading
 from contextlib import ExitStack, closing, contextmanager
@@ -8,7 +9,10 @@ from functools import lru_cache
 from typing import Any, Iterator
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms
+
+from . import old_pillow
+from .bit_depth import eight_bit
 
 try:
     import pillow_heif
@@ -17,7 +21,10 @@ except ImportError:  # Optional on the device, where HEIC files are then reporte
 else:
     pillow_heif.register_heif_opener()
 
-SUFFIXES = (".jpg", ".jpeg", ".mpo", ".heic", ".heif", ".png", ".tif", ".tiff", ".webp", ".bmp")
+JPEG_SUFFIXES, HEIF_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".mpo"), (".heic", ".heif", ".hif")
+SUFFIXES = JPEG_SUFFIXES + HEIF_SUFFIXES + (".png", ".tif", ".tiff", ".webp", ".bmp")
+# Thumbnails, bins and snapshots, as Synology, QNAP and Windows keep them beside the photos.
+SYSTEM_FOLDERS = ("@eadir", "#recycle", "#snapshot", "@recycle", "$recycle.bin", "__macosx")
 HUGE_PIXELS, MAX_PIXELS = 50 * 10**6, 300 * 10**6
 _ONE_HUGE_PHOTO = threading.RLock()
 NEAREST, BICUBIC = 0, 3  # Pillow's own names differ between the versions that Jetsons have.
@@ -31,6 +38,10 @@ def is_photo(name: str) -> bool:
     return name.lower().endswith(SUFFIXES)
 
 
+def is_bundle(folder: str) -> bool:
+    return os.path.isfile(os.path.join(folder, "runtime", "bundle.py"))
+
+
 def walk(path: str) -> Iterator[str]:
     """The file itself, or the visible files below a folder, in order. Link loops are safe."""
     if not os.path.isdir(path):
@@ -41,7 +52,10 @@ def walk(path: str) -> Iterator[str]:
             folders.clear()
             continue
         visited.add(os.path.realpath(folder))
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        left_out = SYSTEM_FOLDERS + (("references",) if is_bundle(folder) else ())
+        folders[:] = sorted(
+            name for name in folders if not name.startswith(".") and name.lower() not in left_out
+        )
         for name in sorted(names):
             if not name.startswith("."):
                 yield os.path.join(folder, name)
@@ -52,7 +66,9 @@ def open_photo(source: Any) -> Iterator[Image.Image]:
     """Reads the header only. Huge photos that must be decoded whole take turns, to save memory."""
     try:
         image = Image.open(source)
-    except Image.UnidentifiedImageError:
+    except OSError as error:
+        if not old_pillow.is_unknown_format(error):
+            raise
         raise ValueError("not a photo in a known format, or empty") from None
     with closing(image), ExitStack() as turn:
         if image.width * image.height > MAX_PIXELS:
@@ -66,12 +82,13 @@ def open_photo(source: Any) -> Iterator[Image.Image]:
 def upright(image: Image.Image, long_side: int, short_side: int) -> Image.Image:
     """RGB, turned as its EXIF says, and decoded at the smallest size that covers the sides."""
     wide = image.width >= image.height
-    image.draft("RGB", (long_side, short_side) if wide else (short_side, long_side))
+    if image.format in ("JPEG", "MPO"):  # A HEIC file's draft is its thumbnail, another picture.
+        image.draft("RGB", (long_side, short_side) if wide else (short_side, long_side))
     profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA") else None
-    image = _rgb(ImageOps.exif_transpose(image))
+    image = _rgb(old_pillow.exif_transpose(eight_bit(image)))
     shrink = min(max(image.size) // long_side, min(image.size) // short_side) // 2
     if shrink > 1:
-        image = image.reduce(shrink)
+        image = old_pillow.reduce(image, shrink)
     # Phones tag wide-gamut colour, and symptoms are colours.
     transform = _to_srgb(profile) if profile else None
     if transform is not None:
@@ -84,8 +101,6 @@ def on_long_side(image: Image.Image) -> Image.Image:
 
 
 def _rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white.
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if "A" in image.mode or "transparency" in image.info:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
@@ -94,10 +109,12 @@ def _rgb(image: Image.Image) -> Image.Image:
 
 @lru_cache(maxsize=8)
 def _to_srgb(profile: bytes) -> Any:
+    """None if it would change nothing. Names cannot tell: Samsung's P3 has "sRGB" in its name."""
     try:
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        if "sRGB" in ImageCms.getProfileDescription(source):
-            return None
-        return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), "RGB", "RGB")
+        transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), "RGB", "RGB")
     except (OSError, ImageCms.PyCMSError):
         return None  # A damaged profile is no reason to lose the photo.
+    colours = np.array([list(itertools.product((40, 120, 200), repeat=3))], np.uint8)
+    moved = np.asarray(ImageCms.applyTransform(Image.fromarray(colours), transform), int) - colours
+    return transform if np.abs(moved).max() > 2 else None

@@ -5,7 +5,8 @@ import os
 import shutil
 
 from . import engines
-from .bundle import MANIFEST, TOLERANCE, Bundle, Refused, checksum, point_link
+from .bundle import MANIFEST, TOLERANCE, Bundle, Refused, checksum
+from .switching import is_current, make_current
 
 
 def main(folder: str) -> None:
@@ -16,20 +17,24 @@ def main(folder: str) -> None:
     source = Bundle(folder)
     source.verify()
     name = f"model-{source.manifest['model']['id']}-{checksum(source.path(MANIFEST))[:8]}"
-    copy, link = os.path.join(options.home, name), os.path.join(options.home, "current")
-    in_use = os.path.realpath(link) == os.path.realpath(copy)
+    copy, current = os.path.join(options.home, name), os.path.join(options.home, "current")
+    if os.path.lexists(current) and not (
+        os.path.islink(current) or os.path.isfile(os.path.join(current, MANIFEST))
+    ):
+        raise Refused(f"{current} is not a bundle. Move it, or name another folder.")
+    is_new = not os.path.exists(copy)
     try:
-        if not in_use:
+        if os.path.realpath(copy) != source.folder and (is_new or not is_current(current, copy)):
             for file in [MANIFEST] + list(source.manifest["checksums"]):
                 os.makedirs(os.path.dirname(os.path.join(copy, file)), exist_ok=True)
                 shutil.copyfile(source.path(file), os.path.join(copy, file))
         _prove(Bundle(copy), options.precision)
-    except (Refused, OSError) as error:
-        if not in_use:
+    except Exception as error:  # ONNX Runtime's and TensorRT's errors share no base class.
+        if is_new:
             shutil.rmtree(copy, ignore_errors=True)
         raise Refused(f"{error} The bundle that was in use stays in use.") from None
-    point_link(link, name)
-    print(f"{link} is now {name}.")
+    make_current(current, copy)
+    print(f"{current} is now {name}.")
 
 
 def _prove(bundle: Bundle, precision: str) -> None:
@@ -37,6 +42,6 @@ def _prove(bundle: Bundle, precision: str) -> None:
     try:
         engines.accelerator()
     except Refused:
-        engines.best_backend(bundle, precision)
+        engines.best_pipeline(bundle, precision)
     else:
         engines.build(bundle, precision)

@@ -9,8 +9,10 @@ from PIL import Image
 from . import preprocess
 from .corrections import CORRECTIONS
 from .leaf import leaf_box
+from .screening import quality
 
 Array = Any
+Find = Callable[[Image.Image], Array]
 
 LEAF_CROP = "leaf-crop"
 MOST_CROPS = 9
@@ -29,7 +31,7 @@ class View:
         self,
         size: Tuple[int, int],
         steps: Sequence[str] = (),
-        find: Optional[Callable[[Image.Image], Array]] = None,
+        find: Optional[Find] = None,
     ) -> None:
         self.size, self.steps, self._find = size, steps, find
         # A photo that will be cropped is decoded this many times larger.
@@ -49,9 +51,22 @@ class View:
 
     def with_mask(self, image: Image.Image, mask: Optional[Image.Image]) -> Tuple[Array, Array]:
         """The view, and the same parts of a mask that was drawn on the upright photo."""
+        return self._prepared(*self._plain(image), mask)
+
+    def with_quality(self, image: Image.Image) -> Tuple[Array, Tuple[float, float]]:
+        """The view, and the photo's sharpness and brightness before any step could hide them."""
+        image, pixels = self._plain(image)
+        return self._prepared(image, pixels, None)[0], quality(pixels)
+
+    def _plain(self, image: Image.Image) -> Tuple[Image.Image, Array]:
         size = (self._detail * self.size[0], self._detail * self.size[1])
         image = preprocess.on_long_side(preprocess.upright(image, *size))
-        pixels, boxes = np.asarray(image.resize(size, preprocess.BICUBIC)), None
+        return image, np.asarray(image.resize(size, preprocess.BICUBIC))
+
+    def _prepared(
+        self, image: Image.Image, pixels: Array, mask: Optional[Image.Image]
+    ) -> Tuple[Array, Array]:
+        boxes = None
         if self._find:
             boxes = [_with_context(box, image.size) for box in self._find(image)[:MOST_CROPS]]
         elif LEAF_CROP in self.steps:

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -11,9 +12,13 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import workbench
+from exporters.detector import for_target
 from exporters.runtime import corrections
+from exporters.runtime.bundle import Bundle, checksum
 from exporters.runtime.detection import Detector
 from exporters.runtime.view import View
+from exporters.targets import TARGETS, ExportError
+from tests.devices import STOCK, on_jetson
 from tests.helpers import by_name, configure, on_device, real, rows, small_project
 from workbench.commands.demo.leaves import draw_leaf
 from workbench.importers.boxes import read_boxes
@@ -131,22 +136,64 @@ def test_the_three_formats_give_the_same_boxes(project, tmp_path):
             read_boxes(project, tmp_path / "yolo")
 
 
-@pytest.mark.parametrize("layout", ["by column", "by row", "corners"])
-def test_each_yolo_layout_is_read_and_overlaps_are_dropped(layout):
-    boxes = np.zeros((1200, 7), np.float32)
-    boxes[:2] = [[16, 16, 16, 8, 1, 0, 0.9], [17, 16, 16, 8, 1, 0.8, 0]]
-    output = {
-        "by column": np.delete(boxes, 4, axis=1).T,
-        "by row": boxes,
-        "corners": np.array([[8, 12, 24, 20, 0.9, 1]], np.float32),
-    }[layout]
-    graph = onnx.parser.parse_model(
-        '<ir_version: 8, opset_import: ["": 13]> '
-        "g (float[1,3,64,64] x) => (float[1,n,m] y) {y = Identity(c)}"
+def yolo(*outputs, opset=13, **metadata):
+    names = [f"y{number}" for number in range(len(outputs))]
+    declared = ", ".join(
+        f"float{list(o[None].shape)} {n}" for n, o in zip(names, outputs, strict=True)
     )
-    graph.graph.initializer.append(onnx.numpy_helper.from_array(output[None], "c"))
-    found = Detector(graph.SerializeToString(), 0.25)(Image.new("RGB", (200, 100)))
+    body = " ".join(f"{name} = Identity({name}_value)" for name in names)
+    graph = onnx.parser.parse_model(
+        f'<ir_version: 10, opset_import: ["": {opset}]> '
+        f"g (float[n,3,64,64] x) => ({declared}) {{{body}}}"
+    )
+    for name, output in zip(names, outputs, strict=True):
+        value = onnx.numpy_helper.from_array(output[None].astype(np.float32), f"{name}_value")
+        graph.graph.initializer.append(value)
+    onnx.helper.set_model_props(graph, metadata)
+    return graph.SerializeToString()
+
+
+def yolo_layouts():
+    by_row, rng = np.zeros((1200, 7)), np.random.default_rng(0)
+    by_row[:2] = [[16, 16, 16, 8, 1, 0, 0.9], [17, 16, 16, 8, 1, 0.8, 0]]
+    by_column, corners = np.delete(by_row, 4, axis=1).T, np.array([[8, 12, 24, 20, 0.9, 1]])
+    masks, prototypes = rng.normal(size=(32, 1200)), np.zeros((32, 16, 16))
+    turned = np.r_[by_column[[0, 1, 3, 2, 4, 5]], np.full((1, 1200), np.pi / 2)]
+    return {
+        "by column": ([by_column], {}),
+        "by row": ([by_row], {}),
+        "corners": ([corners], {}),
+        "masks by column": ([np.r_[by_column, masks], prototypes], {}),
+        "masks by row": ([np.c_[by_row, masks.T], prototypes], {}),
+        "masks after corners": ([np.c_[corners, masks.T[:1]], prototypes], {}),
+        "oriented": ([turned], {"task": "obb"}),
+        "oriented, chosen": ([np.array([[16, 16, 8, 16, 0.9, 1, np.pi / 2]])], {"task": "obb"}),
+        "key points": ([np.r_[by_column, 60 * masks[:6]]], {"kpt_shape": "[2, 3]"}),
+    }
+
+
+@pytest.mark.parametrize("layout", yolo_layouts())
+def test_each_yolo_layout_is_read_and_overlaps_are_dropped(layout):
+    outputs, metadata = yolo_layouts()[layout]
+    found = Detector(yolo(*outputs, **metadata), 0.25)(Image.new("RGB", (200, 100)))
     assert found == pytest.approx(np.array([[0.125, 0.375, 0.375, 0.625, 0.9]]))
+
+
+@pytest.mark.parametrize("last", [0.6, 40, -2])
+def test_other_values_are_never_taken_for_scores(last):
+    output = np.r_[np.full((4, 1200), 16), np.zeros((2, 1200)), np.full((1, 1200), last)]
+    with pytest.raises(ValueError, match="not class scores"):
+        Detector(yolo(output), 0.25)(Image.new("RGB", (200, 100)))
+
+
+def test_a_detector_is_fitted_to_the_target_or_refused():
+    (output,), _ = yolo_layouts()["corners"]
+    content, described = for_target(yolo(output), TARGETS["jetson-tx2"])
+    graph = onnx.load_from_string(content)
+    assert (graph.ir_version, described["size"]) == (7, [64, 64])
+    assert graph.graph.input[0].type.tensor_type.shape.dim[0].dim_value == 1
+    with pytest.raises(ExportError, match="opset 17, and jetson-tx2 reads up to 13"):
+        for_target(yolo(output, opset=17), TARGETS["jetson-tx2"])
 
 
 def test_find_then_grade_from_boxes_to_a_bundle(tmp_path, monkeypatch):
@@ -179,7 +226,7 @@ def test_find_then_grade_from_boxes_to_a_bundle(tmp_path, monkeypatch):
     project = configure(project, features={"preprocess": ["detector", "clahe"]})
     workbench.train(project)
     workbench.predict(project, [tmp_path / "photos"], tmp_path / "ours.csv")
-    bundle = workbench.export(project, out=tmp_path / "bundle").folder
+    bundle = workbench.export(project, "jetson-tx2", tmp_path / "bundle").folder
     on_device(f"{bundle}/predict.py", tmp_path / "photos", "--out", tmp_path / "its.csv")
     ours, its = (
         {r["file"]: r["label"] for r in rows(tmp_path / f)} for f in ("ours.csv", "its.csv")
@@ -189,6 +236,21 @@ def test_find_then_grade_from_boxes_to_a_bundle(tmp_path, monkeypatch):
         np.mean([ours[f] == t[0].replace("healthy", "nothing here") for f, t in truth.items()])
         > 0.9
     )
+    some = sorted(truth)[::15]
+    on_jetson(STOCK, f"{bundle}/build_engine.py")
+    done = on_jetson(STOCK, f"{bundle}/predict.py", *some, "--out", tmp_path / "its.csv")
+    assert "with TensorRT" in done.stderr
+    assert [row["label"] for row in rows(tmp_path / "its.csv")] == [ours[file] for file in some]
+
+    broken = shutil.copytree(bundle, tmp_path / "broken")
+    (broken / "detector.onnx").write_bytes(yolo(np.zeros((5, 9)), opset=19))
+    manifest = Bundle(broken).manifest
+    manifest["checksums"]["detector.onnx"] = checksum(broken / "detector.onnx")
+    (broken / "manifest.json").write_text(json.dumps(manifest))
+    done = on_jetson("jetson-tx2", broken / "update.py", tmp_path / "device")
+    assert "stays in use" in done.stderr
+    assert not list((tmp_path / "device").iterdir())
+
     with pytest.raises(workbench.WorkbenchError, match="cannot be used as a detector"):
         workbench.set_detector(project, onnx=f"{bundle}/model.onnx")
     assert (

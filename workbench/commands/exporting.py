@@ -14,6 +14,7 @@ def export(
     heat_maps: bool = False,
     engine: bool = False,
     model: int | None = None,
+    force: bool = False,
 ) -> Exported:
     """Without `out`, writes to `exports/` and points `exports/current` at the model in use."""
-    return write_model(project, card_scores, target, out, heat_maps, engine, model)
+    return write_model(project, card_scores, target, out, heat_maps, engine, model, force)

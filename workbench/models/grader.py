@@ -62,10 +62,15 @@ class Grader(nn.Module):
             )
 
     def forward(self, pixels: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        probabilities, *heat, _ = self.with_features(pixels)
+        return (probabilities, heat[0]) if heat else probabilities
+
+    def with_features(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        """Probabilities, any heat maps, and the pooled features, from one pass."""
         features, maps = self._encoded(pixels)
         probabilities: Tensor = self.classifier.scores(features, TORCH).softmax(1)
         if not self.usual_maps:
-            return probabilities
+            return probabilities, features
         slopes = (self.classifier.slopes(features, TORCH) @ self.contrasts).transpose(1, 2)
         grid, evidence = (self.size[1] // HEAT_CELL, self.size[0] // HEAT_CELL), []
         for (column, one), usual in zip(maps.items(), self.usual_maps, strict=True):
@@ -74,7 +79,7 @@ class Grader(nn.Module):
             cells = cells.reshape(-1, len(self.contrasts), height, width)
             evidence.append(functional.interpolate(cells, grid, mode="bilinear"))
         heat = torch.stack(evidence).sum(0)
-        return probabilities, (heat - heat.mean((2, 3), keepdim=True)).relu()
+        return probabilities, (heat - heat.mean((2, 3), keepdim=True)).relu(), features
 
     def _encoded(self, pixels: Tensor) -> tuple[Tensor, dict[int, Tensor]]:
         """The features, and each map by the first column of its spatial mean."""

@@ -1,0 +1,100 @@
+"""Learns from a project's own photos what a photo that can be graded looks like."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from active_learning.arrays import Bools, Floats, Ints
+from exporters.runtime.screening import Limits, Region, damped
+from workbench.features.spec import Layout
+
+LEAST_GROUPS = 20
+FOLDS, AXES = 4, 48
+WIDEST_BLOCK = 400
+"""Wider blocks are sparse, and told crops apart less well."""
+FOREIGN_FROM, LIGHT_MOVES = 1.8, 0.35
+UNFAMILIAR_FROM = 1.4
+
+Edge = Callable[[Floats, Floats], float]
+"""From held-out distances, whose median is 1, and the features, to the distance of the edge."""
+
+
+def quality_limits(sharpness: Floats, brightness: Floats, graded: Bools) -> Limits:
+    """Well beyond the 2% and 98% points, leaving room for another phone.
+
+    Plainly spoilt photos are left out first, so that a covered camera never becomes usual.
+    """
+    if not len(graded):
+        return Limits(0, 0.02, 0.99)
+    typical = graded if graded.sum() >= LEAST_GROUPS else np.ones_like(graded)
+    sound = np.ones_like(graded)
+    for values in (sharpness, brightness, 1 - brightness):
+        sound &= values >= 0.25 * np.median(values[typical])
+    kept = sound | graded if (sound | graded).any() else typical
+    soft, dark, bright = (
+        float(np.quantile(values[kept], 0.02)) for values in (sharpness, brightness, 1 - brightness)
+    )
+    return Limits(0.5 * soft, max(0.6 * dark, 0.02), 1 - max(0.6 * bright, 0.01))
+
+
+def telling_columns(layouts: Sequence[Layout]) -> Ints:
+    """Each backbone's mean and spread at its deepest narrow depth, and its class token.
+
+    Early depths and the colour histograms change with the phone, and are left out.
+    """
+    columns, start = [], 0
+    for layout in layouts:
+        ends = start + np.cumsum([0, *layout.widths])
+        start, depths = int(ends[-1]), len(layout.widths) // 2
+        if not layout.mapped:
+            continue
+        narrow = [at for at in range(depths) if layout.widths[at] <= WIDEST_BLOCK]
+        depth = max(narrow, default=depths - 1)
+        for block in (depth, depths + depth, *range(2 * depths, len(layout.widths))):
+            columns.append(np.arange(ends[block], ends[block + 1]))
+    return np.concatenate(columns) if columns else np.arange(start)
+
+
+def foreign_edge(distances: Floats, values: Floats) -> float:
+    """Where photos are all alike, another phone alone moves them far by their own measure."""
+    variety = values.std(axis=0).mean() / np.sqrt(np.square(values).mean())
+    return float(max(FOREIGN_FROM, LIGHT_MOVES / variety, 1.2 * np.quantile(distances, 0.95)))
+
+
+def unfamiliar_edge(distances: Floats, values: Floats) -> float:
+    return float(max(UNFAMILIAR_FROM, np.quantile(distances, 0.98)))
+
+
+def fit_region(
+    features: Floats, columns: Ints, groups: Ints, graded: Bools, edge: Edge
+) -> Region | None:
+    """The edge comes from photos of groups that the fit never saw. None for too few groups.
+
+    Ungraded photos beyond it are strays, such as a boot, and are left out of the last fit.
+    """
+    values = damped(features[:, columns])
+    if len(set(groups)) < LEAST_GROUPS or not values.std(axis=0).any():
+        return None
+    fold, distances = np.unique(groups, return_inverse=True)[1] % FOLDS, np.zeros(len(groups))
+    for held in (fold == number for number in range(FOLDS)):
+        distances[held] = _gaussian(values[~held], columns).distances(features[held])
+    usual = np.median(distances)
+    limit = usual * edge(distances / usual, values)
+    region = _gaussian(values[graded | (distances <= limit)], columns)
+    return region._replace(scale=region.scale / np.float32(limit))
+
+
+def _gaussian(values: Floats, columns: Ints) -> Region:
+    from sklearn.utils.extmath import randomized_svd  # Slow to import, and seldom needed.
+
+    centre, variance = values.mean(axis=0), values.var(axis=0)
+    # The floor keeps nearly constant columns from amplifying rounding noise.
+    scale = 1 / np.sqrt(variance + 0.01 * variance.mean() + 1e-12)
+    standard = (values - centre) * scale / np.sqrt(len(values))
+    count = max(min(AXES, len(values) // 3, len(columns) // 2), 1)
+    _, singular, axes = randomized_svd(standard, count, n_iter=3, random_state=0)
+    total, along = np.square(standard).sum(), np.square(singular)
+    rest = max(total - along.sum(), 1e-3 * total, 1e-12) / (len(columns) - count)
+    shrink = 1 - np.sqrt(rest / np.maximum(along, rest))
+    parts = (centre, scale / np.sqrt(rest), axes, shrink)
+    return Region(columns, *(part.astype(np.float32) for part in parts))
