@@ -20,6 +20,7 @@ from workbench.cli import (
     seasons,
     starting,
     studying,
+    summaries,
 )
 from workbench.cli.output import emit, options, register
 from workbench.support.errors import Busy, WorkbenchError
@@ -46,6 +47,7 @@ for group in (
     picking,
     labelling,
     modelling,
+    summaries,
     deploying,
     studying,
     operating,

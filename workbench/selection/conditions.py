@@ -1,5 +1,6 @@
 """The part of a batch that comes from new cameras, sites and dates."""
 
+from collections import Counter
 from collections.abc import Collection
 from itertools import zip_longest
 
@@ -31,16 +32,18 @@ def from_new_conditions(
             if len(chosen) >= round(BATCH_SHARE * count):
                 return chosen
             asked = sum(conditions_of(p).get(condition.column) == condition.value for p in coming)
-            if not photo or condition.labels + asked >= ENOUGH_LABELS:
-                continue
-            if all(photo.twin != other.twin for other in coming):
+            if photo and photo not in coming and condition.labels + asked < ENOUGH_LABELS:
                 coming.append(photo)
-                chosen.append(
-                    (photo, f"from {condition.name}, which is unlike the labelled photos")
-                )
+                chosen.append((photo, f"from {condition.name}, unlike the labelled photos"))
     return chosen
 
 
 def _candidates(project: Project, condition: Condition, taken: Collection[str]) -> list[Photo]:
+    """One from each group comes before a second from any."""
     photos = trainable(photos_from(project, condition, CANDIDATES))
-    return [photo for photo in photos if photo.id not in taken and photo.file(project)]
+    seen, turns = Counter[str | None](), {}
+    for photo in photos:
+        if photo.id not in taken and photo.file(project):
+            turns[photo.id] = seen[photo.group_id]
+            seen[photo.group_id] += 1
+    return sorted((p for p in photos if p.id in turns), key=lambda photo: turns[photo.id])

@@ -1,3 +1,7 @@
 """What format 3 adds for summaries."""
 
-STATEMENTS: list[str] = []
+STATEMENTS: list[str] = [
+    """CREATE TABLE check_draws (
+        id INTEGER PRIMARY KEY, at TEXT NOT NULL, members BLOB NOT NULL, closed BLOB NOT NULL,
+        drawn BLOB NOT NULL, classes TEXT, beliefs BLOB)""",
+]
