@@ -10,8 +10,8 @@ from PIL import Image
 import workbench
 from tests.helpers import COMMAND, by_name, configure, eventually, grade_a_batch, label
 from workbench.commands import passes
+from workbench.commands.cron import cron_trigger
 from workbench.commands.demo.leaves import draw_leaf, draw_set
-from workbench.commands.scheduler import cron_trigger
 from workbench.selection.budget import allowance
 from workbench.store.access import Access, store
 from workbench.store.answers import Answer, Labels, Origin, record

@@ -2,45 +2,22 @@
 
 import logging
 import os
-import subprocess
 import sys
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+import psutil
 from apscheduler.schedulers.blocking import BlockingScheduler
-from apscheduler.triggers.cron import CronTrigger
 
+from workbench.commands.cron import cron_trigger
 from workbench.commands.passes import run
 from workbench.store.project import Project
 from workbench.support.errors import Busy, WorkbenchError
 from workbench.support.progress import say
 
-WEEKDAYS = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"]
-
-
-def cron_trigger(expression: str) -> CronTrigger:
-    try:
-        *fields, weekdays = expression.split()
-        return CronTrigger.from_crontab(" ".join([*fields, _named_weekdays(weekdays)]))
-    except (ValueError, IndexError) as error:
-        raise WorkbenchError(
-            f'jobs.heavy must be a cron expression such as "0 2 * * *"; got {expression!r}: {error}'
-        ) from None
-
-
-def _named_weekdays(field: str) -> str:
-    """Cron counts from Sunday and APScheduler 3 from Monday; names mean the same to both."""
-    names = []
-    for part in field.split(","):
-        span, _, step = part.replace("*", "0-6").partition("/")
-        if not span[:1].isdigit():
-            names.append(part)
-            continue
-        first, _, last = span.partition("-")
-        days = range(int(first), int(last or first) + 1, int(step or 1))
-        names += [[*WEEKDAYS, "sun"][day] for day in days]
-    return ",".join(names)
+LOW_PRIORITY = getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 19)
+"""Windows has classes where other systems have a niceness."""
 
 
 def serve(folder: Path) -> None:
@@ -62,8 +39,8 @@ def serve(folder: Path) -> None:
         command = [sys.executable, "-m", "workbench", "-C", str(folder), "run", "--heavy"]
         # The project knows its server already, and the variables could name another.
         variables = {k: v for k, v in os.environ.items() if not k.startswith("LABEL_STUDIO_")}
-        with subprocess.Popen(command, env=variables) as process:
-            os.setpriority(os.PRIO_PROCESS, process.pid, 10)
+        with psutil.Popen(command, env=variables) as process:
+            process.nice(LOW_PRIORITY)
 
     logging.getLogger("apscheduler").setLevel(logging.ERROR)  # Skipped overlaps are by design.
     scheduler = BlockingScheduler(job_defaults={"coalesce": True, "misfire_grace_time": None})

@@ -1,9 +1,9 @@
 """Child processes that live for as long as a `with` block does."""
 
 import os
-import signal
 import socket
 import subprocess
+import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -11,13 +11,20 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+import psutil
 
+from workbench.support import watchdog
 from workbench.support.errors import WorkbenchError
 
 LOOPBACK = "127.0.0.1"
 START_SECONDS = 600
-# Our end of the pipe closes when we die, whatever the cause.
-WATCHDOG = 'exec 3<&0; (read -r _ <&3; kill 0) >/dev/null 2>&1 & exec "$@" </dev/null 3<&-'
+APART: dict[str, Any] = {
+    "start_new_session": True,
+    "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+}
+"""Keeps Ctrl-C from a child, which is ended in its turn. Windows heeds the second, and
+other systems the first."""
+VIRTUAL_NETWORKS = ("docker", "br-", "bridge", "veth", "virbr", "vmnet", "vbox", "tun", "utun")
 Process = subprocess.Popen[bytes]
 
 
@@ -29,18 +36,40 @@ def free_port(wanted: int | None, usual: int) -> int:
     raise WorkbenchError(f"Port {wanted} is in use. Choose another.")
 
 
+def network_addresses() -> list[str]:
+    """This computer's addresses on local networks, the likeliest first.
+
+    Its name is of no use, since other devices can seldom look it up.
+    """
+    is_up = {name: state.isup for name, state in psutil.net_if_stats().items()}
+    found = [
+        (name.lower().startswith(VIRTUAL_NETWORKS), one.address)
+        for name, addresses in psutil.net_if_addrs().items()
+        for one in addresses
+        if is_up.get(name) and one.family == socket.AF_INET
+        if not one.address.startswith(("127.", "169.254."))
+    ]
+    if not found:
+        raise WorkbenchError("This computer is on no network. Connect it, or leave out --share.")
+    return [address for _, address in sorted(found, key=lambda one: one[0])]
+
+
 @contextmanager
 def child(command: Sequence[str], **options: Any) -> Iterator[Process]:
     """Its own children end with it, and all of them end even if this process is killed."""
-    watched = ["sh", "-c", WATCHDOG, "sh", *command]
-    process = subprocess.Popen(watched, stdin=subprocess.PIPE, process_group=0, **options)
-    try:
-        yield process
-    finally:
-        for ending in (signal.SIGTERM, signal.SIGKILL):
-            with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
-                os.killpg(process.pid, ending)
-                process.wait(10)
+    guard = [sys.executable, "-P", watchdog.__file__]
+    with (
+        subprocess.Popen(guard, stdin=subprocess.PIPE, bufsize=0, **APART) as watching,
+        subprocess.Popen(command, stdin=subprocess.DEVNULL, **APART, **options) as process,
+    ):
+        assert watching.stdin
+        started = psutil.Process(process.pid)
+        try:
+            watching.stdin.write(f"{process.pid}\n".encode())
+            yield process
+        finally:
+            watchdog.end(started)
+            watching.kill()
 
 
 @contextmanager
