@@ -106,7 +106,7 @@ class Rater:
 
     def __init__(self, server, page, token=None):
         headers = {"Authorization": f"Token {token or server.token}"}
-        self.http = httpx.Client(base_url=server.url, headers=headers, timeout=60)
+        self.http = httpx.Client(base_url=server.url, headers=headers, timeout=60, trust_env=False)
         self.project = int(page.split("/projects/")[1].split("/")[0])
 
     def call(self, method, path, **options):
@@ -118,12 +118,20 @@ class Rater:
         return self.call("GET", "/api/tasks", params=query)["tasks"]
 
     @staticmethod
-    def result(*choices):
-        value = {"choices": list(choices)}
-        return [{"from_name": "grade", "to_name": "image", "type": "choices", "value": value}]
+    def result(*choices, spots=(), number=None):
+        """`spots` are shares of the photo, and `number` is typed on a numeric scale."""
+        parts = [("grade", "choices", {"choices": list(choices)})] if number is None else []
+        if number is not None:
+            parts.append(("number", "textarea", {"text": [str(number)]}))
+        parts += [("spots", "keypoint", {"x": 100 * x, "y": 100 * y, "width": 1}) for x, y in spots]
+        return [
+            {"from_name": name, "to_name": "image", "type": kind, "value": value}
+            for name, kind, value in parts
+        ]
 
-    def answer(self, task, *choices, **fields):
-        body = {"result": self.result(*choices), "lead_time": 4.0, **fields}
+    def answer(self, task, *choices, spots=(), number=None, **fields):
+        result = self.result(*choices, spots=spots, number=number)
+        body = {"result": result, "lead_time": 4.0, **fields}
         return self.call("POST", f"/api/tasks/{task['id']}/annotations/", json=body)
 
 
@@ -135,19 +143,62 @@ def log_in(page, url, username, password):
     page.wait_for_url(lambda address: "login" not in address)
 
 
-def grade_by_hotkey(page, address, choose):
-    """`choose` maps the shown photo's id to a key. Returns that id."""
-    page.goto(address)
-    page.wait_for_selector("input[type=radio]")
-    picture = page.wait_for_function(
-        "performance.getEntries().map(r => r.name).find(n => /-[0-9a-f]{24}.jpg/.test(n))"
+def open_queue(page, address):
+    """Returns the id of the photo that is shown."""
+    with page.expect_response(is_next_task) as reply:
+        page.goto(address)
+    return shown_photo(page, reply.value)
+
+
+def is_next_task(response):
+    return "id=next_task" in response.url
+
+
+def shown_photo(page, next_task):
+    """The photo's id once it is on the screen, or None if the queue is empty."""
+    if not next_task.ok:
+        return None
+    task = next_task.json()
+    page.wait_for_function(
+        """id => document.querySelector('.lsf-current-task__task-id')?.textContent.startsWith(id)
+            && document.querySelector('.konvajs-content canvas')?.width > 1""",
+        arg=str(task["id"]),
     )
-    photo_id = picture.json_value().split(".jpg")[0][-24:]
-    page.wait_for_function("[...document.images].some(i => i.alt == 'image' && i.naturalWidth > 0)")
-    page.keyboard.press(choose(photo_id))
+    return task["data"]["photo"]
+
+
+def tap_photo(page, x, y, touch=False):
+    """At shares of the shown photo, from its top left."""
+    box = page.locator("img[alt=image]").bounding_box()
+    window = page.locator(".wb-photo .lsf-image").bounding_box()
+    scale = min(window["width"] / box["width"], window["height"] / box["height"])
+    spot = (window["x"] + x * box["width"] * scale, window["y"] + y * box["height"] * scale)
+    (page.touchscreen.tap if touch else page.mouse.click)(*spot)
+    page.wait_for_timeout(400)  # Two taps in quick succession are a double click.
+
+
+def submit(page, touch=False):
+    """Returns the id of the next photo, or None if there is none."""
+    with page.expect_response(is_next_task) as reply:
+        if touch:
+            page.get_by_label("Submit current annotation").tap()
+        else:
+            page.keyboard.press("Control+Enter")
+    return shown_photo(page, reply.value)
+
+
+def press_grade(page, key):
+    page.keyboard.press(key)
     page.wait_for_selector("input[type=radio]:checked")
-    with page.expect_response(lambda r: "/annotations" in r.url and r.request.method == "POST"):
-        page.keyboard.press("Control+Enter")
+
+
+def grade_by_hotkey(page, address, choose, spots=lambda photo_id: ()):
+    """`choose` maps the shown photo's id to a key, and `spots` to taps. Returns that id."""
+    photo_id = open_queue(page, address)
+    for x, y in spots(photo_id):
+        tap_photo(page, x, y)
+    press_grade(page, choose(photo_id))
+    submit(page)
     return photo_id
 
 

@@ -2,9 +2,7 @@
 
 import contextlib
 import itertools
-import os
 import shutil
-import signal
 import subprocess
 import threading
 import time
@@ -29,11 +27,12 @@ from PIL import Image
 
 import workbench
 from tests.helpers import COMMAND, Rater, configure, grade_a_batch, render
-from workbench.analysis.evaluation import scored_photos
 from workbench.commands.demo.leaves import CLASSES, draw_leaf
 from workbench.label_studio import client
+from workbench.label_studio.queues import Queue
 from workbench.label_studio.server import managed_server
 from workbench.store.answers import Labels
+from workbench.store.audit import audit_sample
 from workbench.store.photos import all_photos
 
 
@@ -108,7 +107,9 @@ def test_any_order_of_adds_picks_answers_edits_deletions_and_syncs(
             self.trained |= {photo.id for photo in photos if not photo.audit}
             training = {photo.group_id for photo in photos if photo.id in self.trained}
             assert not training & {photo.group_id for photo in photos if photo.audit}
-            assert all(photo.id in self.offered for photo in scored_photos(self.project, labels))
+            assert all(
+                photo.id in self.offered for photo in audit_sample(self.project, labels).photos
+            )
 
     run_state_machine_as_test(Season, settings=settings(max_examples=4, stateful_step_count=20))
 
@@ -196,15 +197,15 @@ def test_an_import_that_lands_after_its_timeout_is_not_doubled(
 def test_a_server_that_is_killed_in_mid_push_carries_on_after_its_restart(project, monkeypatch):
     workbench.pick(project, 25)
     with managed_server(project) as (access, process), monkeypatch.context() as patch:
-        create = client.Queue.create_tasks
+        create = Queue.create_tasks
 
         def then_die(queue, data):
             create(queue, data)
             rater = Rater(access, queue.page)
             rater.answer(rater.tasks()[0], "mild")
-            os.killpg(process.pid, signal.SIGKILL)
+            process.kill()
 
-        patch.setattr(client.Queue, "create_tasks", then_die)
+        patch.setattr(Queue, "create_tasks", then_die)
         with pytest.raises(workbench.WorkbenchError, match="Nothing is lost"):
             workbench.sync(project, access.url, access.token)
     with managed_server(project) as (access, _):

@@ -26,7 +26,7 @@ from tests.helpers import (
     rows,
     small_project,
 )
-from workbench.label_studio.client import Queue
+from workbench.label_studio.queues import Queue
 from workbench.store.answers import Labels
 
 
@@ -116,7 +116,7 @@ def test_each_thing_a_rater_can_do_has_its_outcome(project, server):
     rater.answer(tasks[4], "cannot grade")
     rater.answer(tasks[5], "purple")
     rater.answer(tasks[6], "mild", "severe")
-    assert "2 answers name no single known class" in workbench.sync(project).notes[0]
+    assert "No single known grade is named in 2 answers" in workbench.sync(project).notes[0]
     assert Labels(project).of == dict.fromkeys(ids[:3], 1)
 
     rater.call(

@@ -8,8 +8,11 @@ import numpy as np
 
 from active_learning import metrics
 from active_learning.metrics import Estimate
+from workbench.importers.annotations import EDITED
 from workbench.store.answers import LONGEST_LOOK, Labels, Origin
+from workbench.store.photos import photos_by_id
 from workbench.store.project import Project
+from workbench.store.scales import Scale
 
 MIN_PHOTOS = 10
 
@@ -34,21 +37,21 @@ class Agreement:
 
 def agreement(project: Project) -> Agreement:
     scale = project.scale
-    group_of = dict(
-        project.db.execute(
-            "SELECT id, coalesce(group_id, id) FROM photos"
-            " WHERE id IN (SELECT photo_id FROM answers)"
-        ).fetchall()
-    )
+    # On a numeric scale a typed number is compared by its band.
+    steps = scale.classes if scale.numeric else scale.choices
     grades, seconds = Counter[str](), defaultdict[str, float](float)
     cast: dict[str, dict[str, int]] = defaultdict(dict)
     for answer in Labels(project).standing:
-        if answer.kind == "grade" and answer.origin not in (Origin.IMPORT, Origin.FIELD):
-            grades[answer.rater] += 1
-            seconds[answer.rater] += min(answer.seconds or 0, LONGEST_LOOK)
-            grade = scale.spelling(answer.label or "")
-            if grade in scale.choices and answer.origin != Origin.REVIEW:
-                cast[answer.photo_id][answer.rater] = scale.choices.index(grade)
+        if answer.kind != "grade" or answer.origin in (Origin.IMPORT, Origin.FIELD):
+            continue
+        grades[answer.rater] += 1
+        seconds[answer.rater] += min(answer.seconds or 0, LONGEST_LOOK)
+        # Whoever reviews or edits an answer has seen it.
+        is_blind = answer.origin != Origin.REVIEW and EDITED not in answer.key
+        if is_blind and (step := _step(scale, answer.label or "")) is not None:
+            cast[answer.photo_id][answer.rater] = step
+    shared = [key for key, votes in cast.items() if len(votes) > 1]
+    group_of = {photo.id: photo.group_id or photo.id for photo in photos_by_id(project, shared)}
     pairs = [
         (group_of[key], one, other)
         for key, votes in cast.items()
@@ -69,16 +72,25 @@ def agreement(project: Project) -> Agreement:
         RaterRecord(r, n, seconds[r] / 3600, len(gaps[r]), bias(r))
         for r, n in sorted(grades.items())
     ]
-    photos = sum(len(votes) > 1 for votes in cast.values())
+    photos = len(shared)
     if photos < MIN_PHOTOS or len({grade for _, *both in pairs for _, grade in both}) < 2:
         note = (
             f"Agreement needs {MIN_PHOTOS} photos, of more than one grade, that two raters have "
-            f"graded; there are {photos}. Double grading starts once `workbench raters` lists two."
+            f"graded; there are {photos}. Double grading starts once `workbench raters` lists two. "
+            "Tables count too, if imported with --rater."
         )
         return Agreement(photos, None, note, records)
     groups = np.array([group for group, _, _ in pairs])
     firsts, others = np.array([(one[1], other[1]) for _, one, other in pairs]).T
-    kappa = metrics.kappa(len(scale.choices), scale.ordered)
+    kappa = metrics.kappa(len(steps), scale.ordered)
     return Agreement(
-        photos, metrics.estimate(kappa, firsts, others, groups, len(scale.choices)), "", records
+        photos, metrics.estimate(kappa, firsts, others, groups, len(steps)), "", records
     )
+
+
+def _step(scale: Scale, label: str) -> int | None:
+    """A grade's place on the scale that raters see."""
+    if scale.numeric:
+        return scale.number(label)
+    grade = scale.spelling(label)
+    return scale.choices.index(grade) if grade in scale.choices else None

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import workbench
 from workbench.cli.output import Report, project
-from workbench.support.formatting import decimal
+from workbench.support.formatting import counted, decimal
 
 Url = Annotated[str | None, Option(envvar="LABEL_STUDIO_URL", help="Your own Label Studio.")]
 Token = Annotated[
@@ -20,10 +20,15 @@ def sync(url: Url = None, token: Token = None) -> Report:
     Example: workbench sync --url https://studio.example.org --token TOKEN
     """
     done = workbench.sync(project(), url, token)
-    lines = [f"Sent {done.pushed} photos and fetched {done.pulled} answers.", *done.notes]
-    lines.append(f"{done.waiting} photos wait at {done.page}")
+    sent, fetched = counted(done.pushed, "photo"), counted(done.pulled, "answer")
+    lines = [f"Sent {sent} and fetched {fetched}.", *done.notes]
+    lines.append(f"Waiting for a grade: {counted(done.waiting, 'photo')}, at {done.page}")
+    if len(done.pages) > 1:
+        lines += [f"  for {email}  {page}" for email, page in done.pages.items()]
     if done.review_page:
-        lines.append(f"{done.reviews} wait for a senior rater at {done.review_page}")
+        lines.append(
+            f"Waiting for a senior: {counted(done.reviews, 'photo')}, at {done.review_page}"
+        )
     return Report(done, lines)
 
 
@@ -31,20 +36,22 @@ def raters(
     emails: Annotated[list[str] | None, Argument(help="Raters to add.")] = None,
     senior: Annotated[bool, Option("--senior", help="They settle differences.")] = False,
     remove: Annotated[bool, Option("--remove", help="Stop counting on them.")] = False,
+    new_password: Annotated[
+        bool, Option("--new-password", help="Replace their lost passwords.")
+    ] = False,
 ) -> Report:
-    """Give each rater a Label Studio account, and show how well they agree.
+    """Give each rater a Label Studio account and a queue, and show how well they agree.
 
     Example: workbench raters ana@example.org ben@example.org
     """
-    team, agreed = (
-        workbench.raters(project(), emails or [], senior, remove),
-        workbench.agreement(project()),
-    )
-    lines = [
-        f"{one.email}{' (senior)' * one.senior}"
-        + f"  password, shown once: {one.password}" * bool(one.password)
-        for one in team
-    ]
+    team = workbench.raters(project(), emails or [], senior, remove, new_password)
+    agreed, lines = workbench.agreement(project()), []
+    for rater in team:
+        lines.append(f"{rater.email} (senior)" if rater.senior else rater.email)
+        if rater.password:
+            lines.append(f"  password, shown once: {rater.password}")
+        if rater.page:
+            lines.append(f"  grades at {rater.page}")
     lines += [
         f"Kappa {decimal(agreed.kappa)} on {agreed.photos} photos." if agreed.kappa else agreed.note
     ]
@@ -61,9 +68,14 @@ def review(count: Annotated[int, Option("-n", min=1, help="At most this many.")]
 
     Example: workbench review -n 10
     """
-    batch = workbench.review(project(), count)
-    lines = [f"{photo.path}: {photo.reason}" for photo in batch.photos]
-    return Report(batch, lines or ["No label looks wrong."], "workbench sync" if lines else None)
+    found = workbench.review(project(), count)
+    lines = []
+    for title, photos in (("Sent for review", found.photos), ("Still waiting", found.waiting)):
+        if photos:
+            lines.append(f"{title} ({len(photos)}):")
+        lines += [f"  {p.path}: graded {p.label}; the model suggests {p.suggested}" for p in photos]
+    lines.append(found.note)
+    return Report(found, lines, "workbench sync" if found.photos else None)
 
 
 COMMANDS = [sync, raters, review]

@@ -57,19 +57,27 @@ def up(
 
     Example: workbench -C season up
     """
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, lambda *_: sys.exit(0))  # Unwinds, which stops the services.
     with workbench.up(
         project(), url, token, port, dashboard_port, dashboard, schedule, share
     ) as running:
         where = running.addresses
-        lines = [
-            f"Label Studio  {where.studio}",
-            *[f"  email       {where.username}", f"  password    {where.password}"]
-            * bool(where.password),
-            *[f"Dashboard     {where.dashboard}"] * dashboard,
-            "Next: log in and grade. Ctrl-C stops everything.",
-        ]
+        lines = [f"Label Studio  {where.studio}"]
+        if where.password:
+            lines += [f"  email       {where.username}", f"  password    {where.password}"]
+        lines += [f"  for {email}  {page}" for email, page in where.raters.items()]
+        if where.other_hosts:
+            lines.append(
+                f"  On its other networks this computer is {', '.join(where.other_hosts)}."
+            )
+        if where.dashboard:
+            lines.append(f"Dashboard     {where.dashboard}")
+        if len(where.raters) < 2:
+            lines.append("Two or more raters need a queue each: `workbench raters EMAIL...`.")
+        lines.append(
+            "Next: log in and grade. Ctrl-C fetches the last answers and stops everything."
+        )
         with redirect_stdout(sys.__stdout__):
             emit(where, lines)
         running.wait()

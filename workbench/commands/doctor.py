@@ -5,14 +5,19 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import httpx
+
 from exporters.runtime.preprocess import UNREADABLE, open_photo
-from workbench.commands.scheduler import cron_trigger
-from workbench.label_studio.client import Queue, connected
+from workbench.commands.cron import cron_trigger
+from workbench.label_studio.client import connected
+from workbench.label_studio.queues import Queues
 from workbench.models.model import load_model
 from workbench.store import access
-from workbench.store.answers import Labels, Origin
+from workbench.store.answers import Labels
+from workbench.store.health import database_fault
 from workbench.store.photos import all_photos, out_of_reach
 from workbench.store.project import Project
+from workbench.store.queue import team
 from workbench.support.errors import WorkbenchError
 
 LEAST_FREE_BYTES = 2**30
@@ -45,7 +50,7 @@ def doctor(project: Project, url: str | None = None, token: str | None = None) -
 
 
 def _database(project: Project) -> str:
-    if (finding := project.db.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
+    if finding := database_fault(project):
         raise WorkbenchError(f"It is damaged: {finding}. Put back a copy of the project.")
     return "It is sound."
 
@@ -82,12 +87,18 @@ def _schedule(project: Project) -> str:
 def _studio(project: Project, url: str | None, token: str | None) -> str:
     if not url and not access.stored(project, "current"):
         return "Not set up yet; `workbench up` does that."
-    with connected(project, access.resolve(project, url, token)) as studio:
-        ours = {photo.id for photo in all_photos(project)}
-        tasks = [task for task in Queue(studio, Origin.GRADING).tasks() if task.photo_id in ours]
-        if not tasks:
+    with project.lock("sync"), connected(project, access.resolve(project, url, token)) as studio:
+        tasks = (queue.last_task() for queue in Queues(studio, team(project)).grading)
+        task = next(filter(None, tasks), None)
+        if not task:
             return "The token works. There is no photo to try yet."
-        content = studio.request("GET", "/" + tasks[-1].data["image"].lstrip("/")).content
+        # As a browser finds it: from the host's root, whatever prefix the server has.
+        address = httpx.URL(studio.url).join(str(task.data.get("image")))
+        if not str(address).startswith(str(httpx.URL(studio.url).join(studio.files))):
+            raise WorkbenchError(
+                f"Browsers look for photos outside {studio.url}. `workbench sync` mends that."
+            )
+        content = studio.http.get(address, headers=studio.sdk.get_auth_headers()).content
     try:
         with open_photo(io.BytesIO(content)) as image:
             image.load()

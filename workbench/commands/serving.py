@@ -1,20 +1,20 @@
 """`up`: Label Studio, the dashboard and scheduled passes."""
 
-import socket
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
+from workbench.commands.cron import cron_trigger
 from workbench.commands.dashboard_server import dashboard_server
-from workbench.commands.scheduler import cron_trigger
 from workbench.label_studio.server import managed_server
 from workbench.label_studio.syncing import sync
 from workbench.store import access
 from workbench.store.project import Project
 from workbench.support.errors import WorkbenchError
-from workbench.support.processes import LOOPBACK, Process, child
+from workbench.support.formatting import counted
+from workbench.support.processes import Process, child, network_addresses
 from workbench.support.progress import say
 
 
@@ -24,6 +24,10 @@ class Addresses:
     username: str
     password: str
     dashboard: str | None
+    raters: dict[str, str]
+    """Where each named rater grades."""
+    other_hosts: list[str]
+    """When shared, this computer's addresses on its other networks."""
 
 
 @dataclass(frozen=True)
@@ -61,28 +65,38 @@ def up(
         cron_trigger(project.settings.jobs.heavy)
     with project.lock("up", wait=False), ExitStack() as stack:
         processes: dict[str, Process] = {}
-        current = access.stored(project, "current")
-        if (url and url != "managed") or (not url and current and not current.password):
-            server = access.resolve(project, url, token)
-        else:
-            server, processes["Label Studio"] = stack.enter_context(
-                managed_server(project, port, share)
-            )
-            access.store(project, "current", server)
+        is_new = not url and not access.stored(project, "current")
+        if is_new or url == "managed" or access.resolve(project, url, token).managed:
+            started = stack.enter_context(managed_server(project, port, share))
+            server, processes["Label Studio"] = started
+            access.use(project, server)
+            url = None
+        server = access.resolve(project, url, token)
         try:
-            page = sync(project, server.url, server.token).page
+            synced = sync(project, url, token)
+            page, pages = synced.page, synced.pages
         except WorkbenchError as error:
             if access.stored(project, "current") != server:
                 raise  # It has never worked, so the URL or the token is probably wrong.
             say(str(error))
-            page = server.url
-        if share and server.password:
-            page = page.replace(LOOPBACK, socket.gethostname())
+            page, pages = server.for_raters, {}
+        stack.callback(_last_sync, project)  # After the passes have ended, before the server does.
         address = None
         if dashboard:
-            started = stack.enter_context(dashboard_server(project, dashboard_port))
-            address, processes["The dashboard"] = started
+            shown = stack.enter_context(dashboard_server(project, dashboard_port))
+            address, processes["The dashboard"] = shown
         if schedule:
             command = [sys.executable, "-m", "workbench.commands.scheduler", str(project.folder)]
             processes["The scheduler"] = stack.enter_context(child(command, stdout=sys.__stderr__))
-        yield Running(Addresses(page, server.username, server.password, address), processes)
+        others = network_addresses()[1:] if server.shared_url else []
+        where = Addresses(page, server.username, server.password, address, pages, others)
+        yield Running(where, processes)
+
+
+def _last_sync(project: Project) -> None:
+    say("Fetching the last answers.")
+    try:
+        # The settings may have changed since `up` began.
+        say(f"Fetched {counted(sync(Project(project.folder)).pulled, 'answer')}.")
+    except WorkbenchError as error:
+        say(f"The last answers are still in Label Studio. {error}")

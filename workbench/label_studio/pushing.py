@@ -1,138 +1,146 @@
 """Makes Label Studio's tasks match the photos that wait."""
 
 import sqlite3
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 
 from workbench.importers.annotations import Task
-from workbench.label_studio.client import Queue, Studio
-from workbench.label_studio.view import inline
+from workbench.label_studio.contents import Contents
+from workbench.label_studio.dealing import IN_VIEW, Hand, deal
+from workbench.label_studio.queues import Queue, Queues
+from workbench.store import queue as store
 from workbench.store.answers import Labels
-from workbench.store.photos import Photo, lot, photos_by_id
+from workbench.store.photos import lot, photos_by_id
 from workbench.store.project import Project
-from workbench.store.queue import double_share, waiting, waiting_for_review
-from workbench.store.splits import trainable
-from workbench.support.pictures import as_jpeg, as_seen, picture, with_heat
-from workbench.support.progress import bar
 
-RATER_SIDE, HEAT_SIDE = 3072, 400
-CHUNK = 20
+AWAY_AFTER = timedelta(minutes=15)
 
 
-def push_grading(
-    studio: Studio, queue: Queue, tasks: list[Task], labels: Labels
-) -> tuple[int, int]:
-    """Returns how many photos were sent, and how many could not be read."""
-    project, tasks = studio.project, _tidied(studio, "picks", tasks)
-    sent = _push(studio, "picks", waiting(project, labels), queue, tasks, lambda _: {})
-    share = double_share(project)
-    # An import ignores `overlap`, so it is set afterwards.
-    for task in queue.tasks() if sent[0] and share else tasks:
-        raters = 2 if lot(project, "double", task.photo_id) < share else 1
-        if raters < task.overlap > len(task.annotations) or (
-            raters > task.overlap and not task.annotations
-        ):
-            studio.sdk.tasks.update(str(task.id), overlap=raters)
-    return sent
+def push_grading(queues: Queues, listed: Mapping[Queue, list[Task]], labels: Labels) -> Contents:
+    """`listed` has every grading queue's unanswered tasks, the retired queues' too."""
+    project = queues.studio.project
+    unanswered = {queue: _tidied(project, "picks", queue, listed[queue]) for queue in listed}
+    due = _still_due(project, "picks", store.waiting(project, labels), listed)
+    tasks = [task for found in listed.values() for task in found]
+    marked = [row["photo_id"] for row in store.offered(project) if row["mark"]]
+    contents = Contents(queues, tasks, marked)
+
+    share = store.double_share(project)
+    wanted = {key: 2 if lot(project, "double", key) < share else 1 for key in due}
+    wanted |= dict.fromkeys(_only_skipped(tasks, labels), 1)
+    hands = [_hand(queue, unanswered[queue], labels) for queue in queues.grading]
+    dealt = dict(zip(queues.grading, deal(hands, wanted), strict=True))
+
+    # A photo that moves is added before it is deleted, so a kill cannot leave it nowhere.
+    held = {queue: {task.photo_id for task in unanswered[queue]} for queue in dealt}
+    new = {queue: [key for key in dealt[queue] if key not in held[queue]] for queue in dealt}
+    for queue, keys in new.items():
+        for chunk in contents.chunks(keys):
+            queue.create_tasks(list(chunk.values()))
+            store.note_sent(project, "picks", chunk, queue.name)
+    for queue, found in unanswered.items():
+        if queue in dealt:
+            kept = {*dealt[queue], *contents.unreadable}
+        else:
+            in_view = found[:IN_VIEW] if _answered_lately(queue, labels) else []
+            kept = {*(task.photo_id for task in in_view), *contents.unreadable}
+        queue.delete_unanswered([task for task in found if task.photo_id not in kept])
+        contents.refresh(queue, [task for task in found if task.photo_id in kept])
+    return contents
 
 
-def push_reviews(
-    studio: Studio, queue: Queue, tasks: list[Task], labels: Labels
-) -> tuple[int, int]:
-    project = studio.project
-    rows = waiting_for_review(project, labels)
-    reasons = {row["photo_id"]: row["reason"] for row in rows}
-
-    def extras(photos: list[Photo]) -> dict[str, dict[str, str]]:
-        views = _model_views(project, queue, photos)
-        return {
-            key: {"note": f"Please settle this: {reasons[key]}.{note}", "heat": heat}
-            for key, (note, heat) in views.items()
-        }
-
-    return _push(studio, "reviews", rows, queue, _tidied(studio, "reviews", tasks), extras)
-
-
-def _model_views(project: Project, queue: Queue, photos: list[Photo]) -> dict[str, tuple[str, str]]:
-    """The model's grade and heat map. Audit photos must be graded blind to it."""
-    views = dict.fromkeys((photo.id for photo in photos), ("", "<span></span>"))
-    shown = trainable(photos)
-    if not (shown and project.settings.raters.show_model and project.recall("model")):
-        return views
-    from workbench.features.decoding import view_of
-    from workbench.models.heat import heat_maps
-    from workbench.models.model import load_model
-
-    model = load_model(project)
-    # A model that was fitted on the doubted label only repeats it.
-    shares = model.probabilities(project, shown) | model.fairly_held_out
-    labels = model.decide([shares[photo.id] for photo in shown]).tolist()
-    heat, view = heat_maps(project, model, shown, labels), view_of(project, model.encoder)
-    for photo, label in zip(shown, labels, strict=True):
-        if image := as_seen(photo.file(project), view, HEAT_SIDE):
-            path = queue.upload("heat", as_jpeg(with_heat(image, heat[photo.id])))
-            views[photo.id] = f" The model says {model.classes[label]}.", inline(path)
-    return views
+def push_reviews(queues: Queues, queue: Queue, tasks: list[Task], labels: Labels) -> Contents:
+    project = queues.studio.project
+    _tidied(project, "reviews", queue, tasks)
+    rows = store.waiting_for_review(project, labels)
+    due = _still_due(project, "reviews", rows, {queue: tasks})
+    contents = Contents(queues, tasks, reasons={row["photo_id"]: row["reason"] for row in rows})
+    first = {task.photo_id: task for task in sorted(tasks, key=_answered_first, reverse=True)}
+    for chunk in contents.chunks([key for key in due if key not in first]):
+        queue.create_tasks(list(chunk.values()))
+        store.note_sent(project, "reviews", chunk, queue.name)
+    unsettled = [first[key] for key in due if key in first]
+    contents.refresh(queue, unsettled)
+    for task in unsettled:
+        # An answer that settled nothing must not close the task to the seniors.
+        given = sum(not one.was_cancelled for one in task.annotations)
+        if given >= task.overlap:
+            queue.change_task(task, overlap=given + 1, is_labeled=False)
+    return contents
 
 
-def _tidied(studio: Studio, table: str, tasks: list[Task]) -> list[Task]:
-    """Deletes the unanswered tasks of removed photos, and any that double another.
+def _answered_first(task: Task) -> tuple[bool, int]:
+    return not task.annotations, task.id
+
+
+def _tidied(project: Project, table: store.Table, queue: Queue, tasks: list[Task]) -> list[Task]:
+    """The unanswered tasks, after deleting those of removed photos and any that double another.
 
     A server may finish an import after we have given up on it and sent it again.
     """
-    project, kept = studio.project, [task for task in tasks if task.annotations]
-    ours = {p.id: p for p in photos_by_id(project, {task.photo_id for task in tasks}, True)}
-    seen = {task.photo_id for task in kept}
-    for task in (task for task in tasks if not task.annotations):
-        if (photo := ours.get(task.photo_id)) and photo.removed:
-            project.db.execute(f"UPDATE {table} SET sent_to = NULL WHERE photo_id = ?", [photo.id])
-        if photo and (photo.removed or photo.id in seen):
-            studio.sdk.tasks.delete(str(task.id))
+    unanswered = [task for task in tasks if not task.annotations]
+    ids = {task.photo_id for task in unanswered}
+    removed = ids - {photo.id for photo in photos_by_id(project, ids)}
+    store.note_sent(project, table, removed, None)
+    taken = removed | {task.photo_id for task in tasks if task.annotations}
+    kept, spare = [], []
+    for task in unanswered:
+        if task.photo_id in taken:
+            spare.append(task)
         else:
             kept.append(task)
-            seen.add(task.photo_id)
+            taken.add(task.photo_id)
+    queue.delete_unanswered(spare)
     return kept
 
 
-def _push(
-    studio: Studio,
-    table: str,
-    pending: list[sqlite3.Row],
-    queue: Queue,
-    tasks: list[Task],
-    extras: Callable[[list[Photo]], dict[str, dict[str, str]]],
-) -> tuple[int, int]:
-    project, on_server = studio.project, {task.photo_id for task in tasks}
+def _still_due(
+    project: Project,
+    table: store.Table,
+    pending: Sequence[sqlite3.Row],
+    listed: Mapping[Queue, list[Task]],
+) -> list[str]:
+    """The pending photos, but for those whose task someone has deleted unanswered."""
+    places: dict[str, list[str]] = {}
+    for queue, tasks in listed.items():
+        for task in tasks:
+            places.setdefault(task.photo_id, []).append(queue.name)
+    names, due = {queue.name for queue in listed}, []
+    with project.transaction():
+        for row in pending:
+            key = row["photo_id"]
+            if key not in places and row["sent_to"] in names:
+                store.drop(project, table, key)
+                continue
+            if key in places and row["sent_to"] not in places[key]:
+                store.note_sent(project, table, [key], places[key][0])
+            due.append(key)
+    return due
 
-    def mark(column: str, value: object, ids: list[str]) -> None:
-        with project.transaction():
-            statement = f"UPDATE {table} SET {column} = ? WHERE photo_id = ?"
-            project.db.executemany(statement, [(value, key) for key in ids])
 
-    sent = {row["photo_id"]: row["sent_to"] == queue.name for row in pending}
-    mark("sent_to", queue.name, [key for key in sent if key in on_server and not sent[key]])
-    # Someone deleted these tasks unanswered, so they are not sent again.
-    mark("dropped", True, [key for key in sent if sent[key] and key not in on_server])
-    due = [key for key in sent if not sent[key] and key not in on_server]
-    photos, pushed = {photo.id: photo for photo in photos_by_id(project, due)}, 0
+def _only_skipped(tasks: Sequence[Task], labels: Labels) -> list[str]:
+    """Another rater may be able to grade these."""
+    skips = {a.photo_id for a in labels.standing if a.kind == "skip"}
+    others = {a.photo_id for a in labels.standing if a.kind not in ("skip", "withdrawn", "marks")}
+    return sorted((skips - others) & {task.photo_id for task in tasks if task.annotations})
 
-    def rater_copy(key: str) -> bytes | None:
-        image = picture(photos[key].file(project), RATER_SIDE)
-        return as_jpeg(image) if image else None
 
-    with ThreadPoolExecutor(2) as workers, bar("Sending", len(due)) as shown:
-        for start in range(0, len(due), CHUNK):
-            keys = due[start : start + CHUNK]
-            copies = zip(keys, workers.map(rater_copy, keys), strict=True)
-            paths = {key: queue.upload(key, jpeg) for key, jpeg in copies if jpeg}
-            more = extras([photos[key] for key in paths])
-            # A task holds our id and no file name, which could give the grade away.
-            data = [
-                {"image": path, "photo": key, **more.get(key, {})} for key, path in paths.items()
-            ]
-            if data:
-                queue.create_tasks(data)
-                mark("sent_to", queue.name, [one["photo"] for one in data])
-            pushed += len(data)
-            shown.update(len(keys))
-    return pushed, len(due) - pushed
+def _hand(queue: Queue, unanswered: Sequence[Task], labels: Labels) -> Hand:
+    answered = {
+        answer.photo_id
+        for answer in labels.standing
+        if answer.source == queue.name or answer.rater == queue.rater
+        if answer.kind not in ("withdrawn", "marks")
+    }
+    untouched = bool(unanswered) and not _is_recent(unanswered[0].created_at)
+    away = untouched and not _answered_lately(queue, labels)
+    return Hand([task.photo_id for task in unanswered], answered, away)
+
+
+def _answered_lately(queue: Queue, labels: Labels) -> bool:
+    last = next((a for a in reversed(labels.log) if a.source == queue.name), None)
+    return last is not None and _is_recent(last.at)
+
+
+def _is_recent(time: str) -> bool:
+    return datetime.now(UTC) - datetime.fromisoformat(time) < AWAY_AFTER

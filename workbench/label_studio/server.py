@@ -1,10 +1,13 @@
 """The managed Label Studio: installed apart, on loopback, with no call-outs."""
 
+import os
 import secrets
+import shutil
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,11 +19,20 @@ from workbench.store import access
 from workbench.store.access import Access
 from workbench.store.project import Project
 from workbench.support.errors import WorkbenchError
-from workbench.support.processes import LOOPBACK, Process, free_port, service
+from workbench.support.processes import LOOPBACK, Process, free_port, network_addresses, service
 from workbench.support.progress import say
 
 VERSION = "1.23.2"
+FIRST_UNFIT_PYTHON = (3, 14)
+"""The NumPy that this version pins has no wheels from there on."""
 USUAL_PORT = 8080
+SECRET_FILES = ("label_studio.sqlite3", ".env")
+RESET_PASSWORD = """
+import sys
+from label_studio.server import main
+sys.argv[1:1] = ["reset_password", "--password=" + sys.stdin.read()]
+main()
+"""
 PRIVATE = {
     "COLLECT_ANALYTICS": "false",
     "LATEST_VERSION_CHECK": "false",
@@ -40,14 +52,25 @@ def install() -> Path:
             say(f"Installing Label Studio {VERSION} in {home}. This happens once.")
             wanted = f"label-studio=={VERSION}"
             for step in (
-                ["venv", "--clear", "--python", sys.executable, str(home)],
+                ["venv", "--clear", "--no-project", "--python", _python(), str(home)],
                 ["pip", "install", "--compile-bytecode", "--python", str(home), wanted],
             ):
                 done = subprocess.run([find_uv_bin(), *step], capture_output=True, text=True)
                 if done.returncode:
                     raise WorkbenchError(f"Label Studio could not be installed:\n{done.stderr}")
             (home / "installed").touch()
-    return home / "bin" / "label-studio"
+    scripts = sysconfig.get_path("scripts", "venv", {"base": str(home)})
+    program = shutil.which("label-studio", path=scripts)
+    if not program:
+        raise WorkbenchError(f"Label Studio's program is gone. Delete {home}, and try again.")
+    return Path(program)
+
+
+def _python() -> str:
+    """Ours if it suits, or else a request that uv meets from this computer or by a download."""
+    if sys.version_info[:2] < FIRST_UNFIT_PYTHON:
+        return sys.executable
+    return ">=3.11,<{}.{}".format(*FIRST_UNFIT_PYTHON)
 
 
 @contextmanager
@@ -58,27 +81,55 @@ def managed_server(
     account = access.stored(project, "managed") or Access(
         "", secrets.token_hex(20), "lead@example.org", secrets.token_urlsafe(12)
     )
-    account = replace(account, url=f"http://{LOOPBACK}:{port}")
+    shared_url = f"http://{network_addresses()[0]}:{port}" if share else ""
+    account = replace(account, url=f"http://{LOOPBACK}:{port}", shared_url=shared_url)
     access.store(project, "managed", account)
-    settings = PRIVATE | {
-        "BASE_DATA_DIR": str(project.subfolder("label-studio")),
-        "USERNAME": account.username,
-        "PASSWORD": account.password,
-        "USER_TOKEN": account.token,
+    variables = _variables(project) | {
+        "LABEL_STUDIO_USERNAME": account.username,
+        "LABEL_STUDIO_PASSWORD": account.password,
+        "LABEL_STUDIO_USER_TOKEN": account.token,
     }
+    host = "0.0.0.0" if share else LOOPBACK
+    command = [str(program), "start", "--no-browser", "--internal-host", host, "--port", str(port)]
+    log = project.subfolder("logs") / "label-studio.log"
+    say("Starting Label Studio. The first start takes about a minute.")
+    with (
+        project.lock(access.SERVER_LOCK),
+        service("Label Studio", command, variables, f"{account.url}/health", log) as process,
+    ):
+        for name in SECRET_FILES:
+            with suppress(FileNotFoundError):
+                (_data_folder(project) / name).chmod(0o600)
+        yield account, process
+
+
+def set_password(project: Project, email: str, password: str) -> None:
+    """The server may be running or not. The password stays off the command line."""
+    python = shutil.which("python", path=install().parent) or "python"
+    done = subprocess.run(
+        [python, "-c", RESET_PASSWORD, f"--username={email}"],
+        input=password,
+        env=os.environ | _variables(project),
+        cwd=_data_folder(project),
+        capture_output=True,
+        text=True,
+    )
+    if "successfully changed" not in done.stdout:
+        said = (done.stderr if done.returncode else done.stdout).strip().rpartition("\n")[2]
+        raise WorkbenchError(f"Label Studio did not change the password of {email}: {said}")
+
+
+def _data_folder(project: Project) -> Path:
+    """Its database holds the tokens, so only the owner may enter."""
+    folder = project.subfolder("label-studio")
+    folder.chmod(0o700)
+    return folder
+
+
+def _variables(project: Project) -> dict[str, str]:
+    settings = PRIVATE | {"BASE_DATA_DIR": str(_data_folder(project))}
     variables = {f"LABEL_STUDIO_{name}": value for name, value in settings.items()}
     # No setting stops it fetching interface tips, but a proxy that refuses does.
     variables |= dict.fromkeys(["HTTPS_PROXY", "https_proxy"], f"http://{LOOPBACK}:9")
-    command = [
-        str(program),
-        "start",
-        "--no-browser",
-        "--internal-host",
-        "0.0.0.0" if share else LOOPBACK,
-        "--port",
-        str(port),
-    ]
-    log = project.subfolder("logs") / "label-studio.log"
-    say("Starting Label Studio. The first start takes about a minute.")
-    with service("Label Studio", command, variables, f"{account.url}/health", log) as process:
-        yield account, process
+    # It prints characters that Windows' usual code pages lack.
+    return variables | {"PYTHONUTF8": "1"}

@@ -1,17 +1,19 @@
 """`sync`: pulls answers from Label Studio, and pushes the photos that wait for one."""
 
-from dataclasses import dataclass, replace
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from workbench.importers.annotations import Task
-from workbench.label_studio import pushing
-from workbench.label_studio.client import Queue, Studio, connected
+from workbench.label_studio.client import connected
+from workbench.label_studio.pulling import pull
+from workbench.label_studio.pushing import push_grading, push_reviews
+from workbench.label_studio.queues import Queue, Queues, rater_pages
 from workbench.store import access
-from workbench.store.answers import Answer, Labels, Origin, record, standing
-from workbench.store.photos import photos_by_id
+from workbench.store.answers import Answer, Labels, Origin
 from workbench.store.project import Project
-from workbench.store.queue import send_for_review, waiting, waiting_for_review
+from workbench.store.queue import reviews, send_for_review, team, waiting, waiting_for_review
 from workbench.store.scales import CANNOT_GRADE
-from workbench.support.files import now
+from workbench.support.formatting import counted
 
 
 @dataclass(frozen=True)
@@ -20,45 +22,52 @@ class Synced:
     pulled: int
     waiting: int
     page: str
+    """Where to grade or, with several raters, the list on which each finds their queue."""
     reviews: int
     review_page: str | None
     notes: list[str]
+    pages: dict[str, str]
+    """Where each named rater grades."""
 
 
 def sync(project: Project, url: str | None = None, token: str | None = None) -> Synced:
     """Safe to repeat or kill: the server's own task list decides what is still to be sent."""
     server = access.resolve(project, url, token)
     with project.lock("sync"), connected(project, server) as studio:
-        grading, review = Queue(studio, Origin.GRADING), None
-        access.store(project, "current", server)
-        tasks = grading.tasks()
-        answers, labels = _pull(studio, grading, tasks, Labels(project))
-        pushed, unsent = pushing.push_grading(studio, grading, tasks, labels)
+        raters, labels = team(project), Labels(project)
+        queues, emails = Queues(studio, raters), studio.emails()
+        access.use(project, server)
+        pending = waiting(project, labels)
+        pulled = {
+            queue: pull(queues, queue, labels, emails, _sent_to(queue, pending))
+            for queue in [*queues.retired, *queues.grading]
+        }
+        answers = [answer for one in pulled.values() for answer in one.answers]
+        labels = Labels(project) if answers else labels
+        sent = [push_grading(queues, {queue: one.tasks for queue, one in pulled.items()}, labels)]
+
         send_for_review(project, {key: _difference(labels, key) for key in labels.disputed})
-        if project.db.execute("SELECT 1 FROM reviews").fetchone():
-            review = Queue(studio, Origin.REVIEW, holder=grading)
-            tasks = review.tasks()
-            settled, labels = _pull(studio, review, tasks, labels)
-            answers += settled
-            sent, left = pushing.push_reviews(studio, review, tasks, labels)
-            pushed, unsent = pushed + sent, unsent + left
-    notes = [f"{unsent} photos cannot be read now; a later sync sends them."] * bool(unsent)
-    notes += [
-        f"The reference photo {file} cannot be read, so it is not shown. Correct workbench.toml."
-        for file in grading.unreadable_references
-    ]
-    if invalid := sum(answer.kind == "invalid" for answer in answers):
-        notes.append(f"{invalid} answers name no single known class. Correct them in Label Studio.")
-    pending, reviews = waiting(project, labels), waiting_for_review(project, labels)
+        review, decisions = queues.review() if reviews(project) else None, []
+        if review:
+            expected = _sent_to(review, waiting_for_review(project, labels))
+            found = pull(queues, review, labels, emails, expected)
+            decisions = found.answers
+            labels = Labels(project) if decisions else labels
+            sent.append(push_reviews(queues, review, found.tasks, labels))
     return Synced(
-        pushed,
-        len(answers),
-        len(pending),
-        grading.page,
-        len(reviews),
-        review.page if review else None,
-        notes,
+        pushed=sum(len(contents.uploaded) for contents in sent),
+        pulled=len(answers) + len(decisions),
+        waiting=len(waiting(project, labels)),
+        page=f"{server.for_raters}/projects/" if len(raters) > 1 else queues.shared.page,
+        reviews=len(waiting_for_review(project, labels)),
+        review_page=review.page if review else None,
+        notes=_notes(queues, sum(len(one.unreadable) for one in sent), answers, decisions),
+        pages=rater_pages(project, server, raters),
     )
+
+
+def _sent_to(queue: Queue, pending: Sequence[sqlite3.Row]) -> list[str]:
+    return [row["photo_id"] for row in pending if row["sent_to"] == queue.name]
 
 
 def _difference(labels: Labels, photo_id: str) -> str:
@@ -67,36 +76,26 @@ def _difference(labels: Labels, photo_id: str) -> str:
     return f"raters differ: {' and '.join(grades)}"
 
 
-def _pull(
-    studio: Studio, queue: Queue, tasks: list[Task], labels: Labels
-) -> tuple[list[Answer], Labels]:
-    """Records what is new, and returns that and the labels that follow."""
-    project, emails = studio.project, studio.emails()
-    ours = {p.id for p in photos_by_id(project, {task.photo_id for task in tasks}, True)}
-    known, scale = standing(labels.log), project.scale
-    live = standing(
-        annotation.as_answer(task.photo_id, scale, queue.origin, queue.name, emails)
-        for task in tasks
-        if task.photo_id in ours
-        for annotation in task.annotations
-    )
-
-    def meaning(answer: Answer | None) -> object:
-        return answer and (
-            answer.kind,
-            scale.spelling(answer.label or "") or answer.label,
-            answer.source,
-        )
-
-    # Deleting an answer withdraws it. Deleting its whole task is tidying, and leaves it standing.
-    listed = {task.photo_id for task in tasks}
-    withdrawn = [
-        replace(old, kind="withdrawn", label=None, at=now(), seconds=None)
-        for key, old in known.items()
-        if old.source == queue.name and old.photo_id in listed
-        if key not in live and old.kind != "withdrawn"
+def _notes(
+    queues: Queues, unreadable: int, answers: Sequence[Answer], decisions: Sequence[Answer]
+) -> list[str]:
+    notes = []
+    if unreadable:
+        notes.append(f"{counted(unreadable, 'photo')} cannot be read now; a later sync sends them.")
+    notes += [
+        f"The reference photo {file} cannot be read, so it is not shown. Correct workbench.toml."
+        for file in queues.unreadable_references
     ]
-    news = [answer for key, answer in live.items() if meaning(answer) != meaning(known.get(key))]
-    answers = withdrawn + sorted(news, key=lambda answer: answer.at)
-    record(project, answers)
-    return answers, Labels(project) if answers else labels
+    heard = [*answers, *(one for one in decisions if one.origin == Origin.REVIEW)]
+    if invalid := sum(answer.kind == "invalid" for answer in heard):
+        notes.append(
+            f"No single known grade is named in {counted(invalid, 'answer')}. "
+            "Correct that in Label Studio."
+        )
+    unheard = {a.rater for a in decisions if a.origin != Origin.REVIEW and a.kind == "invalid"}
+    if unheard:
+        notes.append(
+            f"What {' and '.join(sorted(unheard))} answered in Review settles nothing, since that "
+            "is for a senior rater. `workbench raters EMAIL --senior` names one."
+        )
+    return notes

@@ -1,39 +1,69 @@
-"""Fills the senior rater's queue: differences between raters, and labels that look wrong."""
+"""Sends the labels that look wrong to the senior rater's queue."""
+
+from dataclasses import dataclass
 
 from workbench.models.model import load_model
-from workbench.selection.batches import Batch, Picked
 from workbench.store.answers import Labels, Origin
 from workbench.store.photos import photos_by_id
 from workbench.store.project import Project
-from workbench.store.queue import send_for_review
+from workbench.store.queue import reviews, send_for_review, waiting_for_review
 
 UNLIKELY_BELOW = 0.05
 ENOUGH_LABELS_PER_CLASS = 15
 
 
-def review(project: Project, count: int = 10) -> Batch:
+@dataclass(frozen=True)
+class Suspect:
+    id: str
+    path: str
+    reason: str
+    label: str
+    suggested: str
+    """The class that a fit without the photo's group finds likeliest."""
+
+
+@dataclass(frozen=True)
+class SecondLooks:
+    photos: list[Suspect]
+    """Those that were sent just now."""
+    waiting: list[Suspect]
+    """Those that were sent before, and that no senior has settled."""
+    note: str = ""
+
+
+def review(project: Project, count: int = 10) -> SecondLooks:
     """Queues the training labels that a fit without their group finds least likely."""
     model, labels = load_model(project), Labels(project)
-    if model.classes != project.scale.classes or len(
-        model.held_out
-    ) < ENOUGH_LABELS_PER_CLASS * len(model.classes):
-        return Batch([])
-    fair = model.unseen_probabilities(project, labels.of)
-    seen = {key for (key,) in project.db.execute("SELECT photo_id FROM reviews")}
-    seen |= {answer.photo_id for answer in labels.standing if answer.origin == Origin.FIELD}
-    chance = {key: shares[labels.of[key]] for key, shares in fair.items() if key not in seen}
-    suspects = [
-        p
-        for p in photos_by_id(project, chance)
-        if chance[p.id] < UNLIKELY_BELOW and p.file(project)
-    ]
-    picked = [
-        Picked(
-            p.id,
-            str(p.file(project)),
-            f"graded {model.classes[labels.of[p.id]]}, unlike similar photos",
+    if model.classes != project.scale.classes:
+        return SecondLooks([], [], "No label was checked: the scale has changed. Train first.")
+    needed = ENOUGH_LABELS_PER_CLASS * len(model.classes)
+    if len(model.held_out) < needed:
+        return SecondLooks([], [], f"No label was checked: that takes {needed} training labels.")
+    unseen = model.unseen_probabilities(project, labels.of)
+    chance = {key: chances[labels.of[key]] for key, chances in unseen.items()}
+    pending = {row["photo_id"] for row in waiting_for_review(project, labels)}
+    closed = {row["photo_id"] for row in reviews(project)} - pending
+    closed |= {answer.photo_id for answer in labels.standing if answer.origin == Origin.FIELD}
+    doubted = {key for key in chance if chance[key] < UNLIKELY_BELOW} - closed
+    # A label that was flagged stays so until it is settled, whatever a later model makes of it.
+    doubted |= (pending & chance.keys()) - set(labels.disputed)
+
+    new, waiting = [], []
+    for photo in sorted(photos_by_id(project, doubted), key=lambda photo: chance[photo.id]):
+        label, file = model.classes[labels.of[photo.id]], photo.file(project)
+        suspect = Suspect(
+            id=photo.id,
+            path=str(file or next(iter(photo.paths), photo.id)),
+            reason=f"graded {label}, unlike similar photos",
+            label=label,
+            suggested=model.classes[int(unseen[photo.id].argmax())],
         )
-        for p in sorted(suspects, key=lambda photo: chance[photo.id])[:count]
-    ]
-    send_for_review(project, {one.id: one.reason for one in picked})
-    return Batch(picked)
+        if photo.id in pending:
+            waiting.append(suspect)
+        elif file and len(new) < count:
+            new.append(suspect)
+    send_for_review(project, {one.id: one.reason for one in new})
+    note = "" if doubted else "No label looks wrong."
+    if others := len(pending - doubted):
+        note = f"Other photos that wait for a senior rater: {others}."
+    return SecondLooks(new, waiting, note)
