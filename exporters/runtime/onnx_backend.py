@@ -17,8 +17,8 @@ def open_session(graph: Union[str, bytes]) -> Any:
         import onnxruntime
     except (ImportError, SystemError):  # The second, beside a NumPy that is too old for it.
         raise Refused(
-            "There is no engine and no working ONNX Runtime. In the bundle's folder, run: "
-            "python3 -m pip install -r requirements.txt"
+            "There is no engine and no working ONNX Runtime. Install it as the top of the "
+            "bundle's requirements.txt says."
         ) from None
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3

@@ -19,6 +19,8 @@ from streamlit.testing.v1 import AppTest
 from workbench.dashboard import app
 assert all(module.__file__.startswith(sys.prefix) for module in (swav, workbench, app))
 assert ssl.SSLContext
+from importlib.resources import files
+assert files("exporters").joinpath("requirements/jetson-tx2.txt").is_file()
 page = AppTest.from_file(app.__file__, default_timeout=120).run()
 assert not page.exception and page.metric[1].value == "60", page
 """

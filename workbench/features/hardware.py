@@ -5,30 +5,62 @@ import os
 import platform
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from active_learning.arrays import Floats
 from workbench.features.decoding import Pixels
+from workbench.support.errors import WorkbenchError
+from workbench.support.progress import say
 
 MMAP_THRESHOLD, TRIM_THRESHOLD = -3, -1
 CHUNK = 4
 """So few photos at a time stay in a processor's cache."""
 
 
+@cache
 def device() -> torch.device:
+    """NVIDIA's or Apple's GPU if this torch can use it. WORKBENCH_DEVICE=cpu overrules that."""
+    named = os.environ.get("WORKBENCH_DEVICE", "").strip().lower()
+    if named not in ("", "cpu"):
+        raise WorkbenchError(f"WORKBENCH_DEVICE must be cpu, or not be set; got {named!r}.")
+    if named:
+        return torch.device("cpu")
     if torch.cuda.is_available():
-        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-    return torch.device("cpu")
+        gpu = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+    elif torch.backends.mps.is_available():
+        gpu = torch.device("mps")
+    else:
+        return torch.device("cpu")
+    try:
+        _try_out(gpu)
+    except RuntimeError as error:
+        cause = str(error).strip().partition("\n")[0]
+        say(f"This torch cannot use the GPU, so the CPU does the work. ({cause})")
+        return torch.device("cpu")
+    return gpu
+
+
+def _try_out(gpu: torch.device) -> None:
+    """A card that is older than torch supports looks available, and fails at its first kernel."""
+    ones = torch.ones(1, 1, 4, 4, device=gpu)
+    (functional.conv2d(ones, ones) @ ones[..., :1, :]).cpu()
 
 
 def has_bfloat16() -> bool:
     if device().type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu._is_avx512_bf16_supported())
+    return device().type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def average_pool(maps: Tensor, grid: tuple[int, int]) -> Tensor:
+    """To rows and columns. Apple's GPU can do that only where they divide the maps' own."""
+    source = maps.cpu() if maps.device.type == "mps" else maps
+    return functional.adaptive_avg_pool2d(source, grid).to(maps.device)
 
 
 def mixed_precision(wanted: bool = True) -> torch.autocast:

@@ -42,8 +42,8 @@ class Trunk(nn.Module):
         if not timm.is_model(name):
             close = difflib.get_close_matches(name, timm.list_models(), cutoff=0.4)
             raise WorkbenchError(f"{name!r} is not a timm model. Close names: {', '.join(close)}.")
-        with torch.device("meta"):
-            outline: Any = timm.create_model(name)
+        self.name = name
+        outline = _outline(name)
         self.is_transformer = isinstance(outline, VisionTransformer)
         self.step = outline.patch_embed.patch_size[0] if self.is_transformer else 1
         width, height = (self.step * max(round(side / self.step), 1) for side in size)
@@ -53,6 +53,8 @@ class Trunk(nn.Module):
         )
         if self.is_transformer:
             options |= {"num_classes": 0}
+        elif not getattr(outline, "feature_info", None):
+            raise _unfit(name, "has no feature maps")
         else:
             stages = list(range(len(outline.feature_info) - shallow))[-3:]
             options |= {"features_only": True, "out_indices": stages}
@@ -61,6 +63,7 @@ class Trunk(nn.Module):
         try:
             self.body = timm.create_model(name, pretrained and weights is None, **options)
         except Exception as error:  # Hub clients raise many kinds, and all mean the same here.
+            _outline(name, **options)  # A misfit must not be taken for a failed download.
             raise WorkbenchError(
                 f"The backbone {name} could not be loaded. Its first use downloads it from "
                 f"huggingface.co; check the name and the connection. ({error})"
@@ -79,6 +82,8 @@ class Trunk(nn.Module):
         for buffer, key in (("mean", "mean"), ("spread", "std")):
             values = 255 * torch.tensor(self.body.pretrained_cfg[key]).view(1, 3, 1, 1)
             self.register_buffer(buffer, values, persistent=False)
+        if not self.is_transformer and not self._runs_at(self.shape):
+            raise _unfit(name, f"gives no feature maps at three depths for {width} x {height} px")
         if weights:
             self._load(weights)
 
@@ -95,6 +100,19 @@ class Trunk(nn.Module):
                 maps = [one.permute(0, 3, 1, 2) for one in maps]
         return [tap(one[...]) for tap, one in zip(self.taps, maps, strict=True)], tokens
 
+    def _runs_at(self, shape: tuple[int, int]) -> bool:
+        """Many architectures take only their own size, or give tokens and no maps."""
+        training = self.training
+        try:
+            with torch.no_grad():
+                maps, _ = self.eval()(torch.zeros(1, 3, *shape, device=self.mean.device))
+        except Exception:  # Each of timm's architectures fails in its own way.
+            return False
+        finally:
+            self.train(training)
+        found = [one.shape[1] for one in maps if one.ndim == 4]
+        return len(found) == 3 and found == list(self.channels)
+
     def fitted(self, images: Tensor, size: tuple[int, int]) -> Tensor:
         """Images of `size` (width, height), brought to this trunk's shape."""
         if size[::-1] == self.shape:
@@ -103,10 +121,12 @@ class Trunk(nn.Module):
 
     def accept_any_size(self) -> None:
         """For training on crops. Export needs the fixed size, which has no resampling."""
-        if self.is_transformer:
+        if self.is_transformer and not hasattr(self.body.patch_embed, "backbone"):
             self.body.dynamic_img_size = True
             self.body.patch_embed.strict_img_size = False
             self.body.patch_embed.flatten, self.body.patch_embed.output_fmt = False, Format.NHWC
+        elif self.is_transformer or not self._runs_at((self.shape[0] + 32, self.shape[1] + 32)):
+            raise _unfit(self.name, "takes only one size, and SwAV learns from crops of several")
 
     def as_bytes(self) -> bytes:
         state = {name: value.cpu().contiguous() for name, value in self.body.state_dict().items()}
@@ -124,3 +144,19 @@ class Trunk(nn.Module):
                     state["pos_embed"], grid, old_grid, prefix
                 )
         self.body.load_state_dict(state)
+
+
+def _outline(name: str, **options: Any) -> Any:
+    """The architecture, without weights or memory."""
+    try:
+        with torch.device("meta"):
+            return timm.create_model(name, **options)
+    except Exception as error:  # Each of timm's architectures fails in its own way.
+        raise _unfit(name, f"cannot be built to give feature maps ({error})") from error
+
+
+def _unfit(name: str, why: str) -> WorkbenchError:
+    return WorkbenchError(
+        f"The backbone {name} {why}. Choose a convolutional network, such as efficientnet_b0 or "
+        "convnext_tiny, or a plain vision transformer."
+    )
