@@ -81,8 +81,8 @@ def analyse(
             p_holm[tested] = _holm(p[tested])
     own = _own_variances(values, treatments)
     if control is not None:
-        variances = np.maximum(np.diag(covariance), check_variances)
-        variances[control] = max(variances[control], np.nan_to_num(own[control]))
+        # Plots vary more where there is more disease, which the residual mean square hides.
+        variances = np.fmax(np.maximum(np.diag(covariance), check_variances), own)
         percent = _percent_control(means, variances, covariance[control], control, t)
     plots, shown = np.bincount(treatments), np.clip(means, 0, measure.top)
     t_own = stdtrit(np.maximum(plots - 1, 1), 0.975)

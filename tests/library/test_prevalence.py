@@ -73,6 +73,20 @@ def test_intervals_hold(kind, checks):
     assert field.held(field.means(with_model=False)) >= 0.93
 
 
+@pytest.mark.parametrize("checks", [MIN_CHECKS, 15, 40])
+@pytest.mark.parametrize("noise", [0.4, 3])
+def test_intervals_hold_for_counts_that_a_few_photos_dominate(checks, noise):
+    field, midpoints = Field().check(checks), np.array([0, 2, 7, 15.5, 35.5, 75.5, 200.5])
+    level = 1.5 + LEVELS[field.cells] + 1.2 * field.rng.normal(size=len(field.cells))
+    seen = np.exp(level + noise * field.rng.normal(size=len(level)))
+    field.beliefs = np.eye(7)[np.searchsorted([0.5, 3, 10, 20, 50, 100], seen)]
+    field.truth = np.exp(1.5 + LEVELS + 1.2**2 / 2)
+    counts = field.rng.poisson(np.exp(level))
+    means = field.survey().means(Measure(midpoints, np.inf, 7, skewed=True), counts)
+    print(field.held(means), np.nanmedian((means.high - means.low) / field.truth))
+    assert field.held(means) >= 0.93
+
+
 def test_a_good_model_narrows_intervals_and_a_useless_one_does_no_harm():
     good, useless = Field().check(15), Field(noise=20).check(15)
     assert width(good.means()) < 0.6 * width(good.means(with_model=False))
@@ -187,6 +201,20 @@ def test_percent_control():
     adjusted = henderson_tilton(PLOTS, before, TREATMENTS, 0)
     found = analyse(adjusted, TREATMENTS, BLOCKS, 0, INDEX, np.zeros(4)).control
     assert found.value[2] == pytest.approx(100 * (1 - (20 / 40) * (10 / 67.5)))
+
+
+def test_the_interval_of_henderson_and_tilton_holds():
+    rng, held = np.random.default_rng(0), []
+    growth = np.array([2, 1, 0.4, 2])
+    for _ in range(300):
+        start = 20 * np.array([1, 1.5, 0.8, 1])[TREATMENTS] * rng.gamma(20, 1 / 20, 16)
+        before, after = (
+            mean * rng.gamma(30, 1 / 30, 16) for mean in (start, start * growth[TREATMENTS])
+        )
+        adjusted = henderson_tilton(after, before, TREATMENTS, 0)
+        found = analyse(adjusted, TREATMENTS, BLOCKS, 0, INDEX, np.zeros(4)).control
+        held += list(((found.low <= 100 - 50 * growth) & (100 - 50 * growth <= found.high))[1:])
+    assert np.mean(held) >= 0.93
 
 
 def test_plots_without_replicates_give_no_analysis():

@@ -12,6 +12,7 @@ import numpy as np
 from active_learning.arrays import Bools, Floats
 from workbench.features.embedding import Embedder
 from workbench.models.model import Model, load_model
+from workbench.models.screening import refused
 from workbench.store.checks import Listed
 from workbench.store.photos import photo_sample, photos_by_id
 from workbench.store.project import Project
@@ -67,6 +68,8 @@ def _compute(project: Project, model: Model, rows: dict[str, int], beliefs: Beli
     found = model.probabilities(project, photos)
     for key, row in found.items():
         beliefs.probabilities[rows[key]] = row
+    for key in refused(project, beliefs.model, [photo for photo in photos if photo.id in found]):
+        beliefs.refused[rows[key]] = True
     return True
 
 

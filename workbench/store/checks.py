@@ -55,6 +55,7 @@ def record_checks(project: Project, draw: RecordedDraw) -> None:
         closed=_packed(draw.closed),
         drawn=_packed(draw.drawn),
         classes=json.dumps(project.scale.classes),
+        era=project.eras.current,
         beliefs=draw.beliefs and zlib.compress(draw.beliefs),
     )
 
@@ -62,11 +63,13 @@ def record_checks(project: Project, draw: RecordedDraw) -> None:
 def check_draws(project: Project) -> list[RecordedDraw]:
     """Beliefs about other classes than today's are left out."""
     rows = project.db.execute(
-        "SELECT members, closed, drawn, classes, beliefs FROM check_draws ORDER BY id"
+        "SELECT members, closed, drawn, classes, era, beliefs FROM check_draws ORDER BY id"
     )
     draws = []
-    for members, closed, drawn, classes, beliefs in rows:
-        then = [project.scale.number(name) for name in json.loads(classes)]
+    for members, closed, drawn, classes, era, beliefs in rows:
+        then = [
+            project.scale.number(project.eras.of_era(name, era)) for name in json.loads(classes)
+        ]
         usable = beliefs and then == list(range(len(project.scale.classes)))
         kept = zlib.decompress(beliefs) if usable else None
         draws.append(RecordedDraw(_unpacked(members), _unpacked(closed), _unpacked(drawn), kept))

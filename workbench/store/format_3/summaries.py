@@ -3,5 +3,5 @@
 STATEMENTS: list[str] = [
     """CREATE TABLE check_draws (
         id INTEGER PRIMARY KEY, at TEXT NOT NULL, members BLOB NOT NULL, closed BLOB NOT NULL,
-        drawn BLOB NOT NULL, classes TEXT, beliefs BLOB)""",
+        drawn BLOB NOT NULL, classes TEXT NOT NULL, era INTEGER NOT NULL, beliefs BLOB)""",
 ]
