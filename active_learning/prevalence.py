@@ -11,7 +11,8 @@ The mean of z is the estimate. Its variance between plots or plants holds both t
 and the sampling of checks. The interval is for the field that the photos were taken from.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -259,6 +260,17 @@ class Survey:
         return least, least + self.cells.sum(np.where(self.graded, 0, top)) / self.photos
 
 
+def adding_up(parts: Sequence[Means], total: Floats | float) -> list[Means]:
+    """Shares that were estimated one by one, scaled to the total that they must have."""
+    sums = sum(part.value for part in parts)
+    scaled = []
+    for part in parts:
+        value = part.value * total / np.maximum(sums, TINY)
+        low, high = np.minimum(part.low, value), np.maximum(part.high, value)
+        scaled.append(replace(part, value=value, low=low, high=high))
+    return scaled
+
+
 def interval(value: Floats, error: Floats, t: Floats, measure: Measure) -> tuple[Floats, Floats]:
     """value ± t * error, reaching further on the side where the variance would be larger.
 
@@ -268,7 +280,7 @@ def interval(value: Floats, error: Floats, t: Floats, measure: Measure) -> tuple
     low, high = value - t * error, value + t * error
     if measure.skewed:
         level = np.maximum(value, error) + TINY
-        high = value + level * np.expm1(np.minimum(t * error / level, 3))
+        high = value + level * np.expm1(np.minimum(t * error / level, 2))
         high = np.maximum(high, value + t * error)
     if np.isfinite(measure.top):
         share, spread = value / measure.top, error / measure.top
@@ -280,5 +292,6 @@ def interval(value: Floats, error: Floats, t: Floats, measure: Measure) -> tuple
         if measure.step < measure.top:
             low, high = np.minimum(low, ends[0]), np.maximum(high, ends[1])
         else:  # Yes-or-no values need only Wilson's ends, except beside a bound.
-            low, high = np.where(low < 0, 0, ends[0]), np.where(high > measure.top, high, ends[1])
+            low = np.where((share < 0.5) & (low < 0), low, ends[0])
+            high = np.where((share > 0.5) & (high > measure.top), high, ends[1])
     return np.clip(low, 0, value), np.clip(high, value, measure.top)

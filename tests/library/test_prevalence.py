@@ -83,7 +83,6 @@ def test_intervals_hold_for_counts_that_a_few_photos_dominate(checks, noise):
     field.truth = np.exp(1.5 + LEVELS + 1.2**2 / 2)
     counts = field.rng.poisson(np.exp(level))
     means = field.survey().means(Measure(midpoints, np.inf, 7, skewed=True), counts)
-    print(field.held(means), np.nanmedian((means.high - means.low) / field.truth))
     assert field.held(means) >= 0.93
 
 

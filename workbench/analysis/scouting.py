@@ -88,6 +88,8 @@ def scouting_of(evidence: Evidence, rule: Scouting) -> Scouted:
             Visit(values, *counts, percent, verdict.verdict, verdict.grades, verdict.photos)
         )
     notes = [*missing_values(evidence.columns.split(rule.by)), *survey_notes(evidence, cells)]
+    if survey.by_plot.any() and any(one.more_photos for one in blocks):
+        notes.append("Further photos help most if they are of further plots.")
     return Scouted(f"{rule.percent:g}% of photos {outcome.name}", split.columns, blocks, notes)
 
 

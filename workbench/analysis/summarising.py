@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from active_learning.prevalence import Means, Partition
+from active_learning.prevalence import Means, Partition, adding_up
 from workbench.selection.cells import Split, as_names
 from workbench.selection.surveying import Cells, Evidence
 from workbench.store.project import Project
@@ -102,6 +102,7 @@ def summarise(project: Project, by: str | Sequence[str] = ()) -> Summary:
 def summary_of(evidence: Evidence, by: Sequence[str]) -> Summary:
     split, names = evidence.columns.split(by), evidence.project.scale.classes
     cells, whole = evidence.cells(split), Partition(split.of)
+    healthy = evidence.project.scale.healthy_number
     index, incidence = (
         cells.means(one) if one else None for one in (evidence.index, evidence.incidence)
     )
@@ -109,6 +110,9 @@ def summary_of(evidence: Evidence, by: Sequence[str]) -> Summary:
         name: cells.means(evidence.percent_in(name, np.arange(len(names)) == number))
         for number, name in enumerate(names)
     }
+    rest = [name for n, name in enumerate(names) if not incidence or n != (healthy or 0)]
+    total = incidence.value if incidence else 100.0
+    shares |= zip(rest, adding_up([shares[name] for name in rest], total), strict=True)
     graded, left_out = whole.sum(evidence.graded), whole.sum(~evidence.counted)
     places, found = {values: at for at, values in enumerate(cells.split.values)}, []
     for number, values in enumerate(split.values):

@@ -131,6 +131,8 @@ def _results(plots: Plots, now: _Assessment, before: _Assessment | None) -> list
         result = Result(name, now.name, len(own), mean)
         if needed := int(now.needed[number]):
             result = replace(result, note=f"Too few checks: it needs {needed} more.")
+        elif analysis is None and now.needed.any():
+            result = replace(result, note="The other treatments need their checks first.")
         elif analysis is None:
             result = replace(result, note="Too few replicate plots for an analysis of variance.")
         else:

@@ -101,14 +101,18 @@ def _trial(evidence: Evidence) -> list[Figure]:
     axis = alt.Axis(values=list(trial.days.values()), format="~f")
     base = alt.Chart(points).encode(
         alt.X("At:Q", title=across, axis=axis, scale=alt.Scale(zero=False, nice=False, padding=16)),
-        alt.Color("Treatment:N", scale=colours),
+        alt.Color("Treatment:N", scale=colours, legend=alt.Legend(symbolOpacity=1)),
     )
     chart = alt.layer(
         base.mark_rule(opacity=0.6).encode(alt.Y("Low:Q", title=name), y2="High:Q"),
         base.mark_line().encode(alt.Y("Value:Q", title=name)),
         base.mark_point(filled=True, size=70, opacity=1).encode(
-            alt.Y("Value:Q", title=name), alt.Shape("Treatment:N"), tooltip=["Treatment", "Day"]
+            alt.Y("Value:Q", title=name), tooltip=["Treatment", "Day"]
         ),
+        # Named at their ends, so that the curves can be told apart without colour.
+        base.mark_text(align="right", dx=-8, dy=-9)
+        .encode(alt.Y("Value:Q", title=name), text="Treatment:N")
+        .transform_filter(alt.datum.Day == points.Day.max()),
     ).properties(height=320)
     table = _frame(trial.table())
     found = [
@@ -136,13 +140,15 @@ def _trial(evidence: Evidence) -> list[Figure]:
 
 def _dots(points: pd.DataFrame, across: str, down: str, colour: Any) -> Any:
     """A row for each `Name`, with its interval. A figure that has none is hollow."""
-    base = alt.Chart(points).encode(alt.Y("Name:N", sort=None, title=down), color=colour)
+    base = alt.Chart(points).encode(
+        alt.Y("Name:N", sort=list(points.Name), title=down), color=colour
+    )
     dots = base.encode(alt.X("Value:Q", title=across), tooltip=["Name"])
     return alt.layer(
         base.mark_rule(strokeWidth=2).encode(alt.X("Low:Q", title=across), x2="High:Q"),
         dots.mark_point(size=70, opacity=1),
         dots.mark_point(size=70, opacity=1, filled=True).transform_filter("isValid(datum.Low)"),
-    ).properties(height=130 + 34 * len(points))
+    ).properties(height=42 * len(points))
 
 
 def _name(values: Sequence[str]) -> str:
@@ -227,9 +233,7 @@ def _shares(title: str, summary: Summary, scale: Scale) -> Figure:
             order="Order:Q",
             tooltip=["Cell:N", "Class:N", "Photos:Q", *shares],
         )
-        .properties(height=130 + 34 * len(summary.cells))
+        .properties(height=42 * len(summary.cells))
     )
-    caption = (
-        "The percentage of photos in each class. Each is estimated alone, so sums may miss 100."
-    )
+    caption = "The percentage of photos in each class."
     return Figure(title, caption, table, chart, printed=_frame(tables.shares_table(summary)))

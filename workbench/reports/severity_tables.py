@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from workbench.store.scales import Scale
+from workbench.support.formatting import counted
 
 if TYPE_CHECKING:
     from workbench.analysis.scouting import Scouted
@@ -28,7 +29,7 @@ def measure_name(scale: Scale, measure: str = "index") -> str:
 def summary_table(summary: "Summary", scale: Scale) -> Table:
     table = [[*summary.by, "Photos", "Graded", measure_name(scale), "Incidence (%)", "Note"]]
     for cell in summary.cells:
-        note = f"needs {cell.checks_needed} more checks" if cell.checks_needed else ""
+        note = f"needs {counted(cell.checks_needed, 'more check')}" if cell.checks_needed else ""
         counts = [f"{cell.photos:,}", f"{cell.graded:,}"]
         table.append([*named(cell.values), *counts, cell.index.text(), cell.incidence.text(), note])
     return _without_empty_columns(table)
