@@ -13,6 +13,7 @@ from .commands.demo.running import run_demo as run_demo
 from .commands.doctor import doctor as doctor
 from .commands.exporting import export as export
 from .commands.label_tables import export_labels as export_labels
+from .commands.label_tables import undo_import as undo_import
 from .commands.passes import run as run
 from .commands.removing import remove as remove
 from .commands.serving import up as up

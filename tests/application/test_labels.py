@@ -13,6 +13,7 @@ from workbench import WorkbenchError
 from workbench.importers import metadata
 from workbench.importers.tables import read_table
 from workbench.store.answers import Labels
+from workbench.store.given_tables import Options
 
 CLEAN = "file,label\nleaf-0001.jpg,mild\nleaf-0002.jpg,severe\n"
 AS_SAVED = {
@@ -111,7 +112,7 @@ def test_a_renamed_class_keeps_its_labels(project):
 
 def dates(tmp_path, *texts):
     write_csv(str(tmp_path / "t.csv"), [("file", "date"), *(("a.jpg", text) for text in texts)])
-    return [row.cells["date"] for row in metadata.read(tmp_path / "t.csv").rows]
+    return [row.cells["date"] for row in metadata.read(tmp_path / "t.csv", Options()).rows]
 
 
 @pytest.mark.parametrize(
@@ -120,7 +121,9 @@ def dates(tmp_path, *texts):
         ("2026-05-02", "2026:05:31 10:00:00"),
         ("02/05/2026", "31/05/2026"),
         ("46144", "20260531"),
+        ("46144.5", "46173.0"),
         ("5/2/26", "5/31/26"),
+        ("26-05-02", "26-05-31"),
         ("2 May 2026", "May 31, 2026"),
     ],
 )
@@ -128,7 +131,9 @@ def test_date_spellings(tmp_path, texts):
     assert dates(tmp_path, *texts) == ["2026-05-02", "2026-05-31"]
 
 
-@pytest.mark.parametrize("texts", [("02/05/2026",), ("31/05/2026", "05/31/2026"), ("May",), ("7",)])
+@pytest.mark.parametrize(
+    "texts", [("02/05/2026",), ("31/05/2026", "05/31/2026"), ("26-05-25",), ("May",), ("7",)]
+)
 def test_doubtful_dates_are_refused(tmp_path, texts):
     with pytest.raises(WorkbenchError, match="2026-05-31"):
         dates(tmp_path, *texts)

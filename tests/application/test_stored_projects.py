@@ -38,7 +38,7 @@ def test_stored_studies_are_still_shown(tmp_path, monkeypatch):
 
 def test_backup_and_restore_overwrite_nothing(project, tmp_path):
     (tmp_path / "thesis.zip").write_text("mine")
-    with pytest.raises(workbench.WorkbenchError, match="not a backup"):
+    with pytest.raises(workbench.WorkbenchError, match="--force"):
         workbench.backup(project, tmp_path / "thesis.zip")
     with pytest.raises(workbench.WorkbenchError, match="not empty"):
         workbench.restore(FIXTURES[0], project.folder)

@@ -6,27 +6,47 @@ from typing import Annotated
 from typer import Argument, Option
 
 import workbench
-from workbench.cli.output import Report, options, project, reasons
+from workbench.cli.columns import Column, Sheet, named
+from workbench.cli.output import Force, Report, options, project, reasons
 from workbench.cli.seasons import Classes, Unordered
 from workbench.reports.wording import status_lines
-from workbench.support.formatting import percent
+from workbench.support.formatting import counted, percent
 
 
 def add(
-    paths: Annotated[list[Path], Argument(help="Photos, or folders of them.")],
-    table: Annotated[Path | None, Option(help="Columns: file, and group, date or site.")] = None,
+    paths: Annotated[list[Path] | None, Argument(help="Photos, or folders of them.")] = None,
+    table: Annotated[
+        list[Path] | None,
+        Option(help="A row for each photo (file, plant, date, site and your own), or a plot map."),
+    ] = None,
     labels_from_folders: Annotated[
         bool, Option("--labels-from-folders", help="Folder names are labels.")
     ] = False,
+    file_column: Column = None,
+    group_column: Annotated[
+        str | None,
+        Option(metavar="TITLES", help="What names a plant, such as Plot,Plant; or none."),
+    ] = None,
+    date_column: Column = None,
+    site_column: Column = None,
+    sheet: Sheet = None,
+    join_on: Annotated[
+        str | None, Option(metavar="TITLES", help="For a plot map; by default, the shared columns.")
+    ] = None,
 ) -> Report:
     """Register and embed photos. They stay where they are.
 
     Example: workbench add ~/photos --table plants.csv
     """
-    added = workbench.add(project(), paths, table, labels_from_folders)
+    columns = named(file=file_column, group=group_column, date=date_column, site=site_column)
+    keys = join_on.split(",") if join_on else []
+    added = workbench.add(project(), paths or [], table, labels_from_folders, columns, sheet, keys)
     lines = [
-        f"Added {added.added} photos. The project has {added.photos}, in {added.groups} groups.",
-        f"Took {added.labelled} labels from folder names." if labels_from_folders else "",
+        f"Added {counted(added.added, 'photo')}. The project has {added.photos:,}, "
+        f"in {counted(added.groups, 'group')}.",
+        f"Took {counted(added.labelled, 'label')} from folder names."
+        if labels_from_folders
+        else "",
         reasons("Not added", added.unreadable),
         reasons("Added, but offered to raters last", added.flagged, limit=10),
     ]
@@ -42,7 +62,8 @@ def remove(
     Example: workbench remove ~/photos/wrong-crop
     """
     count = workbench.remove(project(), paths, undo)
-    return Report({"changed": count}, [f"{'Brought back' if undo else 'Removed'} {count} photos."])
+    verb = "Brought back" if undo else "Removed"
+    return Report({"changed": count}, [f"{verb} {counted(count, 'photo')}."])
 
 
 def status() -> Report:
@@ -54,12 +75,15 @@ def status() -> Report:
     return Report(now, status_lines(now), now.next)
 
 
-def backup(file: Path) -> Report:
+def backup(
+    file: Path,
+    force: Force = False,
+) -> Report:
     """Copy the project, even while it is in use, into one file. Photos are not included.
 
     Example: workbench backup ~/season.zip
     """
-    path = workbench.backup(project(), file)
+    path = workbench.backup(project(), file, force)
     return Report(
         {"file": str(path)}, [f"Wrote {path}. It holds the credentials; keep it private."]
     )

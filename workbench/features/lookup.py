@@ -17,7 +17,7 @@ from active_learning.duplicates import NEIGHBOURS
 from active_learning.index import Graph, Index, sketch
 from workbench.features.embedding import CHUNK, Embedder
 from workbench.features.spec import stock_encoder
-from workbench.store.photos import Photo, out_of_reach, photos_by_id
+from workbench.store.photos import Photo, count_photos, out_of_reach, photo_keys, photos_by_id
 from workbench.store.project import Project
 from workbench.support.files import whole_file, write_whole
 from workbench.support.progress import track
@@ -50,16 +50,14 @@ class Lookup:
 
 
 def searchable(project: Project) -> Lookup:
-    (photos,) = project.db.execute("SELECT count(*) FROM photos").fetchone()
-    stored = _load(project)
+    photos, stored = count_photos(project, with_removed=True), _load(project)
     return stored if stored and stored.counts[1] == photos else updated(project, with_graph=False)
 
 
 def updated(project: Project, with_graph: bool) -> Lookup:
     with project.lock("index"):
         # As they were added, which is how the cache lies on the disk.
-        query = "SELECT id || ':' || orientation FROM photos ORDER BY rowid"
-        keys = np.array([key for (key,) in project.db.execute(query)], "S")
+        keys = np.array(photo_keys(project), "S")
         embedder, lookup = Embedder(project, stock_encoder(project)), None
         if len(keys) > ALWAYS_AFRESH:
             lookup = _load(project)

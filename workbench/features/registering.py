@@ -3,9 +3,7 @@
 import json
 import math
 import os
-import statistics
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import chain, islice, repeat
 from typing import Any
@@ -13,16 +11,15 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load, save
 
-from exporters.runtime.preprocess import UNREADABLE, open_photo
+from exporters.runtime.preprocess import UNREADABLE
 from exporters.runtime.view import View
+from workbench.features.aspect import choose_aspect
 from workbench.features.embedding import Computed, Embedder
 from workbench.features.spec import Layout, stock_encoder
-from workbench.importers.inspection import Inspected, inspect
-from workbench.importers.scanning import File
+from workbench.importers.inspection import Inspected, inspect, same_picture
+from workbench.store.photo_files import File, held_by, photo_with_hash, store_files
 from workbench.store.project import Project
 from workbench.support.parallel import BATCH, in_batches
-
-ASPECT_SAMPLE, WIDEST = 50, 3
 
 
 @dataclass(frozen=True)
@@ -59,13 +56,13 @@ class Batch:
 def register(project: Project, files: Sequence[File]) -> None:
     """Processes other than the first pass no files, and are told them."""
     rank, processes = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
-    if files and not project.db.execute("SELECT 1 FROM photos").fetchone():
-        project.remember("aspect", _usual_aspect(project, files))
+    if files:
+        choose_aspect(project, files)
     if processes > 1:
         from swav.loop import exchanged
 
-        told = exchanged(json.dumps([asdict(file) for file in files]).encode())[0]
-        files = [File(**values) for values in json.loads(told)]
+        told = exchanged(json.dumps(files).encode())[0]
+        files = [File(*values) for values in json.loads(told)]
     if not files:
         return
     embedder = Embedder(project, stock_encoder(project))
@@ -74,7 +71,7 @@ def register(project: Project, files: Sequence[File]) -> None:
         others = exchanged(batch.as_bytes())[1:] if processes > 1 else []
         for one in [batch, *map(Batch.from_bytes, others)] if rank == 0 else []:
             embedder.keep(one.computed)
-            _write(project, one.files)
+            store_files(project, one.files)
 
 
 def _read(
@@ -92,35 +89,22 @@ def _read(
         rows, pixels = [], {}
         for file, found in batch:
             if isinstance(found, str):
-                rows.append(asdict(file) | {"id": None, "problem": found})
-            else:
-                pixels[f"{found.id}:{found.orientation}"] = found.pixels
-                rows.append(asdict(file) | vars(found) | {"problem": None, "pixels": None})
+                rows.append(file._asdict() | {"id": None, "problem": found})
+                continue
+            key = _identity(project, file, found)
+            pixels[f"{key}:{found.orientation}"] = found.pixels
+            plain = {"thumbnail": found.thumbnail.hex(), "pixels": None, "problem": None}
+            rows.append(file._asdict() | vars(found) | plain | {"id": key, "hash": found.id})
         yield Batch(rows, embedder.computed(pixels, skip_cached=first))
 
 
-def _write(project: Project, rows: list[dict[str, Any]]) -> None:
-    with project.transaction():
-        if photos := [row for row in rows if row["id"]]:
-            project.remember("regroup", True)
-        project.db.executemany(
-            "INSERT INTO photos (id, orientation, taken, sharpness, brightness)"
-            " VALUES (:id, :orientation, :taken, :sharpness, :brightness)"
-            " ON CONFLICT (id) DO UPDATE SET orientation = :orientation",
-            photos,
-        )
-        # A failure may be passing, such as a dropped network drive, so keep the photo.
-        project.db.executemany(
-            "INSERT INTO files VALUES (:path, :size, :modified, :id, :problem)"
-            " ON CONFLICT (path) DO UPDATE SET size = :size, modified = :modified,"
-            " problem = :problem, photo_id = coalesce(:id, photo_id)",
-            rows,
-        )
-
-
-def _usual_aspect(project: Project, files: Sequence[File]) -> float:
-    aspects = []
-    for file in files[:: math.ceil(len(files) / ASPECT_SAMPLE)]:
-        with suppress(*UNREADABLE), open_photo(project.folder / file.path) as image:
-            aspects.append(max(image.size) / min(image.size))
-    return min(statistics.median(aspects or [1]), WIDEST)
+def _identity(project: Project, file: File, found: Inspected) -> str:
+    """A picture that was saved again in its place is still the same photo."""
+    if known := photo_with_hash(project, found.id):
+        return known
+    held = held_by(project, file.path)
+    if not held or (held.taken and found.taken and held.taken != found.taken):
+        return found.id
+    # A photo from before format 3 has no thumbnail, and another decoder may hash it anew.
+    same = same_picture(held.thumbnail, found.thumbnail) if held.thumbnail else held.file == file
+    return held.photo_id if same else found.id

@@ -3,7 +3,7 @@
 import numpy as np
 
 from workbench.features.lookup import searchable
-from workbench.store.photos import Photo, out_of_reach, photos_by_id
+from workbench.store.photos import Photo, count_photos, out_of_reach, photos_by_id
 from workbench.store.project import Project
 from workbench.support.errors import WorkbenchError
 
@@ -20,7 +20,7 @@ def similar(project: Project, photo_id: str, count: int = 10) -> list[Photo]:
     rows = np.flatnonzero(np.strings.startswith(lookup.keys, photo_id.encode()))
     if not len(rows):
         raise out_of_reach(photos_by_id(project, [photo_id]))
-    (removed,) = project.db.execute("SELECT count(*) FROM photos WHERE removed").fetchone()
+    removed = count_photos(project, with_removed=True) - count_photos(project)
     (near,) = lookup.index.neighbours(rows, count + removed, thorough=True).near
     ids = lookup.ids(near[near >= 0])
     found = {photo.id: photo for photo in photos_by_id(project, ids)}

@@ -5,17 +5,17 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ftfy import guess_bytes
 
 from active_learning.arrays import Floats
 from exporters.runtime.preprocess import walk
 from workbench.importers.annotations import Task, file_name
-from workbench.importers.matching import FileNames
-from workbench.importers.tables import Row, check_file
+from workbench.importers.dataset_names import match_names
+from workbench.importers.sheets import read_text
 from workbench.store.project import Project
 from workbench.support.errors import WorkbenchError, listed
 
@@ -24,10 +24,18 @@ Named = Iterator[tuple[str, list[list[float]]]]
 
 NOT_BOXES = ("classes", "readme", "train", "val", "valid", "test")
 SLACK = 0.05
+DOUBT_FROM = 5
+"""Fewer outlines than this may look like keypoints by chance."""
 
 
 def read_boxes(project: Project, path: Path) -> tuple[dict[str, Floats], list[str]]:
     """Boxes by photo id, and notes. A photo that is listed with no box shows nothing to find."""
+    found, unmatched = matched_boxes(project, path)
+    return found, [f"Not used:{listed(unmatched)}"] if unmatched else []
+
+
+def matched_boxes(project: Project, path: Path) -> tuple[dict[str, Floats], list[str]]:
+    """Boxes by photo id, and why each of the other names was not used."""
     try:
         named = list(_yolo(path) if path.is_dir() else _json(path))
     except (KeyError, TypeError, ValueError, ZeroDivisionError, RecursionError) as error:
@@ -35,31 +43,31 @@ def read_boxes(project: Project, path: Path) -> tuple[dict[str, Floats], list[st
             f"{path} must be Label Studio's full JSON export, a COCO file, or a folder of YOLO "
             f"files: {type(error).__name__}: {str(error)[:200]}"
         ) from None
-    ours = {key for (key,) in project.db.execute("SELECT id FROM photos")}
-    rows = [Row(n, {"file": name}) for n, (name, _) in enumerate(named, 1) if name not in ours]
-    matched, unmatched = FileNames(project).match(rows, path.parent)
-    ids = {row.number: photo_id for row, _, photo_id in matched}
-    found = {}
-    for number, (name, corners) in enumerate(named, 1):
+    beside = path if path.is_dir() else path.parent
+    ids, unmatched = match_names(project, [name for name, _ in named], beside)
+    found: dict[str, Floats] = {}
+    doubtful = {}
+    for position, (name, corners) in enumerate(named):
         boxes = np.array(corners, float).reshape(-1, 4)
         if not (np.abs(boxes - 0.5) <= 0.5 + SLACK).all() or (boxes[:, 2:] < boxes[:, :2]).any():
             raise WorkbenchError(
                 f"In {path}, a box of {name} lies outside the photo or inside out."
             )
-        if key := ids.get(number, name in ours and name):
-            found[key] = boxes[(boxes[:, 2:] > boxes[:, :2]).all(axis=1)].clip(0, 1)
+        if key := ids.get(position):
+            boxes = boxes[(boxes[:, 2:] > boxes[:, :2]).all(axis=1)].clip(0, 1)
+            if not np.array_equal(found.setdefault(key, boxes), boxes):
+                doubtful[key] = (
+                    f"{name!r} comes again with other boxes; export without augmentation"
+                )
+    found = {key: boxes for key, boxes in found.items() if key not in doubtful}
+    unmatched += doubtful.values()
     if not any(len(boxes) for boxes in found.values()):
         raise WorkbenchError(f"{path} has no box on a photo of this project.{listed(unmatched)}")
-    return found, [f"Not used:{listed(unmatched)}"] if unmatched else []
-
-
-def _text(path: Path) -> str:
-    check_file(path)
-    return guess_bytes(path.read_bytes())[0].removeprefix("\N{BYTE ORDER MARK}")
+    return found, unmatched
 
 
 def _json(path: Path) -> Named:
-    document = json.loads(_text(path))
+    document = json.loads(read_text(path))
     return _label_studio(document) if isinstance(document, list) else _coco(document)
 
 
@@ -68,7 +76,7 @@ def _label_studio(tasks: list[Any]) -> Named:
         if given := [one for one in task.annotations if not one.was_cancelled]:
             parts = max(given, key=lambda one: (one.updated_at, one.id)).result or []
             boxes = [_rectangle(p) for p in parts if p["type"] in ("rectanglelabels", "rectangle")]
-            yield task.data.get("photo") or file_name(task), boxes
+            yield str(task.data.get("photo") or file_name(task)), boxes
 
 
 def _rectangle(part: dict[str, Any]) -> list[float]:
@@ -92,34 +100,68 @@ def _coco(document: dict[str, Any]) -> Named:
         size = [float(image["width"]), float(image["height"])] * 2
         boxes = by_image.pop(str(image["id"]), [])
         yield (
-            image["file_name"],
+            str(image["file_name"]),
             [[end / n for end, n in zip(box, size, strict=True)] for box in boxes],
         )
     if by_image:
         raise ValueError(f"no image has the id {next(iter(by_image))}")
 
 
+def yolo_files(folder: Path) -> list[Path]:
+    paths = (Path(path) for path in walk(str(folder)) if path.lower().endswith(".txt"))
+    return [path for path in paths if path.stem.lower().split(".")[0] not in NOT_BOXES]
+
+
 def _yolo(folder: Path) -> Named:
-    for path in map(Path, walk(str(folder))):
-        if path.suffix.lower() == ".txt" and path.stem.lower().split(".")[0] not in NOT_BOXES:
-            lines = [line.split() for line in _text(path).splitlines() if line.strip()]
-            # Label Studio gives its uploads a random prefix.
-            name = re.sub(r"^[0-9a-f]{8}-(?=.)(?<!^\d{8}-)", "", path.stem)
-            yield f"{path.parent.name}/{name}", [_yolo_box(path, line) for line in lines]
+    """A line is a class, and then a centre and a size with any keypoints, or else an outline."""
+    files = {
+        path: [_numbers(path, line) for line in read_text(path).splitlines() if line.strip()]
+        for path in yolo_files(folder)
+    }
+    poses = _are_poses(
+        folder, [line for lines in files.values() for line in lines if len(line) > 5]
+    )
+    for path, lines in files.items():
+        boxes = []
+        for line in lines:
+            if len(line) > 5 and not poses:
+                boxes.append(_around(line[: len(line) // 2 * 2].reshape(-1, 2)))
+            else:
+                boxes.append([*(line[:2] - line[2:4] / 2), *(line[:2] + line[2:4] / 2)])
+        yield path.relative_to(folder).with_suffix("").as_posix(), boxes
 
 
-def _yolo_box(path: Path, words: list[str]) -> list[float]:
-    """A class, and then a centre and a size, or the points of an outline."""
-    try:
-        values = np.array(words[1:], float)
-        if len(values) >= 6:
-            return _around(values.reshape(-1, 2))
-        x, y, width, height = values[:4]
-    except ValueError:
+def _numbers(path: Path, line: str) -> Floats:
+    with suppress(ValueError):
+        if len(values := np.array(line.split()[1:], float)) >= 4:
+            return values
+    raise WorkbenchError(f"Lines of {path} must be like `0 0.5 0.5 0.2 0.1`; got {line[:80]!r}.")
+
+
+def _are_poses(folder: Path, lines: list[Floats]) -> bool:
+    """Whether the long lines are boxes with keypoints, which all have the same number of them."""
+    if len({len(line) for line in lines}) != 1:
+        return False
+    above = [folder.resolve(), *folder.resolve().parents[:2]]
+    described = [read_text(path) for one in above for path in one.glob("*.y*ml") if path.is_file()]
+    if any(re.search(r"^kpt_shape\s*:", text, re.MULTILINE) for text in described):
+        return True
+    values = np.array(lines)
+    if (values.shape[1] - 4) % 3 == 0 and np.isin(values[:, 6::3], (0, 1, 2)).all():
+        return True  # Each keypoint has x, y and its visibility.
+    if values.shape[1] % 2 or len(values) < DOUBT_FROM or described:
+        return False
+    points = values.reshape(len(values), -1, 2)
+    in_the_box = np.abs(points[:, 2:] - points[:, :1]) <= points[:, 1:2] / 2 + 0.01
+    rectangles = points.shape[1] == 4 and np.allclose(
+        points[:, 0] + points[:, 2], points[:, 1] + points[:, 3], atol=0.01
+    )
+    if not rectangles and (in_the_box | (points[:, 2:] == 0)).all():
         raise WorkbenchError(
-            f"Lines of {path} must be like `0 0.5 0.5 0.2 0.1`; got {' '.join(words)[:80]!r}."
-        ) from None
-    return [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
+            f"The lines in {folder} could be outlines, or boxes with keypoints. Put the data set's "
+            "data.yaml beside them."
+        )
+    return False
 
 
 def _around(points: Floats) -> list[float]:

@@ -6,19 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from exporters.runtime.preprocess import is_photo, walk
+from workbench.store.photo_files import File, files_read
 from workbench.store.project import Project
 from workbench.support.errors import WorkbenchError
 
 MAX_PHOTOS = 2_000_000
 OWN_FOLDERS = ("cache", "exports", "label-studio", "logs", "models", "reports")
 QUIET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".json", ".md", ".db", ".ini", ".toml", ".xmp")
-
-
-@dataclass(frozen=True)
-class File:
-    path: str
-    size: int
-    modified: int
 
 
 @dataclass
@@ -29,9 +23,8 @@ class Scan:
 
 
 def scan(project: Project, sources: Iterable[str | Path], retry: bool = True) -> Scan:
-    """With `retry`, files that could not be read count as changed."""
-    query = "SELECT path, size, modified FROM files WHERE problem IS NULL OR NOT ?"
-    known = {File(*row) for row in project.db.execute(query, [retry])}
+    """With `retry`, files that could not be read in full count as changed."""
+    known = files_read(project, only_fully=retry)
     own = tuple(name + os.sep for name in OWN_FOLDERS)
     found, seen = Scan(), set()
     for source in map(str, sources):

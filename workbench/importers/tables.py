@@ -1,112 +1,212 @@
 """Reads a table about photos as people save it."""
 
 import csv
-import io
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
-from ftfy import guess_bytes
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError
 
+from workbench.importers.headers import NO_COLUMN, Columns
+from workbench.importers.sheets import Grid, grids
+from workbench.importers.sheets import check_file as check_file
 from workbench.store.scales import plain
 from workbench.support.errors import WorkbenchError, listed
 
-MAX_BYTES = 200 * 2**20
 HEADER_WITHIN = 50
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "-", "?")
-SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
-# A column's own name, then what else people call it.
-NAMES = {
-    "file": ("file", "filename", "file name", "path", "photo", "image"),
-    "label": ("label", "grade", "class", "severity", "score", "stage"),
-    "group": ("group", "plant", "plant id", "group id"),
-    "date": ("date",),
-    "site": ("site",),
-    "model": ("model", "model id"),
-    "ms": ("ms", "latency", "latency ms", "latency (ms)", "milliseconds"),
-}
+FORMULA_ERROR = re.compile(r"#(REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!)|Err:5\d\d")
+JOINER = " / "
 
 
 @dataclass(frozen=True)
 class Row:
     number: int
     cells: dict[str, str]
+    """By role, such as "file" or "label"."""
     titled: dict[str, str] = field(default_factory=dict)
     """Every cell, by its column's title."""
+    sheet: str = ""
+    """Where several were read."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.number} of {self.sheet!r}" if self.sheet else str(self.number)
 
 
-def check_file(path: Path) -> None:
-    if not path.is_file():
-        raise WorkbenchError(f"{path} is not a file. Check its name.")
-    if path.stat().st_size > MAX_BYTES:
-        raise WorkbenchError(f"{path} is over the limit of {MAX_BYTES // 2**20} MiB. Split it.")
+@dataclass
+class Sheet:
+    name: str
+    titles: list[str]
+    rows: list[Row]
+    roles: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    sheets: list[Sheet]
+    unread: list[str]
+    """Sheets that are hidden or have no fitting header."""
+
+    @property
+    def rows(self) -> list[Row]:
+        return [row for sheet in self.sheets for row in sheet.rows]
+
+    @property
+    def titles(self) -> list[str]:
+        return list(dict.fromkeys(title for sheet in self.sheets for title in sheet.titles))
+
+    def titles_of(self, role: str) -> list[str]:
+        return [title for sheet in self.sheets for title in sheet.roles.get(role, ())]
+
+    def read_roles(self, columns: Columns, roles: Sequence[str]) -> None:
+        """Fills each row's `cells`, for those of the roles that its sheet has."""
+        for sheet in self.sheets:
+            for role in roles:
+                if titles := _only_candidate(self.path, sheet, columns, role):
+                    sheet.roles[role] = titles
+                    _fill(self.path, sheet.rows, role, titles)
+
+    @property
+    def notes(self) -> list[str]:
+        notes = []
+        for sheet in self.sheets:
+            read = [f"{role} from `{'` and `'.join(ts)}`" for role, ts in sheet.roles.items()]
+            where = f"sheet {sheet.name!r} of {self.path.name}" if sheet.name else self.path.name
+            notes.append(f"Read {where}: {', '.join(read)}." if read else f"Read {where}.")
+        if self.unread:
+            notes.append(f"Sheets that were not read: {', '.join(self.unread)}.")
+        return notes
+
+
+class NoHeader(WorkbenchError):
+    pass
 
 
 def read_table(path: Path, any_of: Sequence[str], key: str = "file") -> list[Row]:
-    """The rows below the first header that has `key` and at least one of the other columns."""
-    check_file(path)
+    """The rows below each header that has `key` and at least one of the other columns."""
+    columns = Columns()
+
+    def fits(titles: list[str]) -> bool:
+        others = any(columns.candidates(role, titles) for role in any_of)
+        return others and bool(columns.candidates(key, titles))
+
+    table = open_table(path, fits, f"the columns `{key}` and `{'` or `'.join(any_of)}`")
+    table.read_roles(columns, [key, *any_of])
+    return table.rows
+
+
+def open_table(
+    path: Path, fits: Callable[[list[str]], bool], expected: str, sheet: str | None = None
+) -> Table:
+    """Reads every visible sheet, from below the first line that `fits` as its header."""
+    sheets, unread, seen = [], [], list[list[str]]()
     try:
-        for grid in _grids(path):
-            for number, header in zip(range(1, HEADER_WITHIN), grid, strict=False):
-                columns = _columns(path, header, [key, *any_of])
-                if key in columns and len(columns) > 1:
-                    return _rows(path, grid, header, columns, number + 1)
+        for grid in grids(path, sheet):
+            found = None if grid.hidden else _header(grid, fits, seen)
+            if found:
+                number, header = found
+                rows = _rows(path, grid.lines, header, number + 1)
+                sheets.append(Sheet(grid.sheet, list(filter(None, _titles(header))), rows))
+                if not grid.sheet:
+                    break
+            elif grid.hidden or (grid.sheet and seen and seen[-1]):
+                unread.append(f"{grid.sheet!r} ({'hidden' if grid.hidden else 'other columns'})")
     except (csv.Error, CalamineError) as error:
         raise WorkbenchError(f"{path} cannot be read as a table: {error}") from None
-    raise WorkbenchError(
-        f"{path} must have a header row with the columns `{key}` and `{'` or `'.join(any_of)}`."
-    )
+    if not sheets:
+        likely = [
+            title[:40] for title in max(seen, key=len, default=[])[:30] if title.isprintable()
+        ]
+        has = f"It has `{'`, `'.join(likely)}`." if likely else "It has none."
+        hidden = f" Sheets that were not read: {', '.join(unread)}." if unread else ""
+        raise NoHeader(f"{path} must have a header row with {expected}. {has}{hidden}")
+    if len(sheets) > 1:
+        for one in sheets:
+            one.rows = [Row(row.number, {}, row.titled, one.name) for row in one.rows]
+    return Table(path, sheets, unread)
 
 
-def _grids(path: Path) -> Iterator[Iterator[list[str]]]:
-    """Each way to read the file: a workbook's sheets, or text split at each separator."""
-    if path.suffix.lower() in SPREADSHEETS:
-        book = CalamineWorkbook.from_path(path)
-        for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                skip_empty_area=False
-            )
-            yield ([_cell_text(cell) for cell in row] for row in sheet)
-        return
-    text = guess_bytes(path.read_bytes())[0].removeprefix("\N{BYTE ORDER MARK}")
-    for separator in ",;\t|":
-        yield csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+def _header(
+    grid: Grid, fits: Callable[[list[str]], bool], seen: list[list[str]]
+) -> tuple[int, list[str]] | None:
+    """Adds to `seen` the line that looks most like a header, for a message."""
+    seen.append([])
+    try:
+        for number, line in enumerate(islice(grid.lines, HEADER_WITHIN), 1):
+            titles = list(dict.fromkeys(filter(None, map(_title, line))))
+            if len(titles) > 1 and fits(titles):
+                return number, line
+            seen[-1] = max(seen[-1], titles, key=len)
+    except csv.Error:
+        pass  # Quotes seldom pair up under the wrong separator.
+    return None
 
 
-def _cell_text(cell: object) -> str:
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+def _title(cell: str) -> str:
+    return " ".join(_unescaped(cell).split())
 
 
-def _columns(path: Path, header: list[str], wanted: Sequence[str]) -> dict[str, int]:
-    titles = [plain(title) for title in header]
-    columns = {}
-    for column in wanted:
-        if name := next((name for name in NAMES[column] if name in titles), None):
-            if titles.count(name) > 1:
-                raise WorkbenchError(f"{path} has two `{name}` columns. Keep one.")
-            columns[column] = titles.index(name)
-    return columns
+def _titles(header: list[str]) -> list[str]:
+    """A title that comes again gets a number."""
+    titles, taken = [], set[str]()
+    for title in map(_title, header):
+        unique, number = title, 1
+        while title and plain(unique) in taken:
+            number += 1
+            unique = f"{title} ({number})"
+        titles.append(unique)
+        taken.add(plain(unique))
+    return titles
 
 
-def _rows(
-    path: Path, grid: Iterator[list[str]], header: list[str], columns: dict[str, int], first: int
-) -> list[Row]:
-    rows, broken = [], []
-    for number, line in enumerate(grid, first):
-        cells = {
-            name: _unescaped(line[at]) if at < len(line) else "" for name, at in columns.items()
-        }
+def _rows(path: Path, lines: Iterator[list[str]], header: list[str], first: int) -> list[Row]:
+    titles, rows, broken = _titles(header), [], []
+    for number, line in enumerate(lines, first):
         if any(cell.strip() for cell in line[len(header) :]):
             broken.append(f"row {number} has more cells than the header; quote text with commas")
-        elif any("\n" in cell for cell in cells.values()):
-            broken.append(f"row {number} has a line break in a cell, or a quote that is not closed")
-        elif line != header and any(cells.values()):
-            titled = {t.strip(): _unescaped(c) for t, c in zip(header, line, strict=False) if t}
-            rows.append(Row(number, cells, titled))
+        padded = line + [""] * (len(header) - len(line))
+        titled = {t: _unescaped(cell) for t, cell in zip(titles, padded, strict=False) if t}
+        if line != header and any(titled.values()):
+            rows.append(Row(number, {}, titled))
     if broken:
         raise WorkbenchError(f"Correct {path}:{listed(broken)}")
     return rows
+
+
+def _only_candidate(path: Path, sheet: Sheet, columns: Columns, role: str) -> tuple[str, ...]:
+    candidates = columns.candidates(role, sheet.titles)
+    if not candidates and plain(columns.named.get(role, NO_COLUMN)) != NO_COLUMN:
+        raise WorkbenchError(
+            f"--{role}-column must be one of `{'`, `'.join(sheet.titles)}` in {path}; "
+            f"got {columns.named[role]!r}."
+        )
+    contents = {tuple(row.titled[titles[0]] for row in sheet.rows) for titles in candidates}
+    if len(contents) > 1:
+        names = "` or `".join(titles[0] for titles in candidates)
+        raise WorkbenchError(
+            f"The {role} in {path} could be `{names}`. Name one with --{role}-column, or delete "
+            "the other."
+        )
+    return candidates[0] if candidates else ()
+
+
+def _fill(path: Path, rows: list[Row], role: str, titles: tuple[str, ...]) -> None:
+    broken = []
+    for row in rows:
+        parts = [row.titled[title] for title in titles]
+        for title, part in zip(titles, parts, strict=True):
+            if FORMULA_ERROR.fullmatch(part):
+                broken.append(f"row {row.place}: `{title}` is the broken formula {part}")
+            elif "\n" in part:
+                broken.append(f"row {row.place}: `{title}` has a line break, or a stray quote")
+        incomplete = len(parts) > 1 and any(plain(part) in BLANKS for part in parts)
+        row.cells[role] = "" if incomplete else JOINER.join(parts)
+    if broken:
+        raise WorkbenchError(f"Correct {path}:{listed(broken)}")
 
 
 def _unescaped(cell: str) -> str:

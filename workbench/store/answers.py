@@ -114,9 +114,12 @@ class Labels:
     Otherwise each rater has one vote, their latest, and the kind of scale decides.
     """
 
-    def __init__(self, project: Project, log: list[Answer] | None = None) -> None:
+    def __init__(
+        self, project: Project, log: list[Answer] | None = None, with_removed: bool = False
+    ) -> None:
         """By default, from the whole log."""
-        removed = {key for (key,) in project.db.execute("SELECT id FROM photos WHERE removed")}
+        query = "SELECT id FROM photos WHERE removed"
+        removed = set() if with_removed else {key for (key,) in project.db.execute(query)}
         self.log = _logged(project) if log is None else log
         self.standing = [a for a in standing(self.log).values() if a.photo_id not in removed]
         self.answered = {

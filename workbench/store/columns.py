@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 
 from workbench.store.photos import all_photos
 from workbench.store.project import Project
@@ -22,34 +23,46 @@ class PlotMap:
     rows: list[Cells]
 
 
-def photo_columns(project: Project, with_maps: bool = True) -> dict[str, Cells]:
+def photo_columns(
+    project: Project, with_maps: bool = True, as_given: bool = False
+) -> dict[str, Cells]:
     """Each photo's values by column, without the blank ones. Removed photos are left out.
 
-    A column has one spelling throughout: the user's, or one of `OWN_COLUMNS`.
+    A column has one spelling throughout: the user's, or one of `OWN_COLUMNS`. Where several
+    columns name the plant, "plant" holds them all, unless it is wanted `as_given`.
     """
-    stored = dict(project.db.execute("SELECT photo_id, cells FROM photo_columns").fetchall())
-    titles = {name: name for name in OWN_COLUMNS}
-    plants: dict[str, str] = {}
+    stored, titles = given_columns(project), {name: name for name in OWN_COLUMNS}
+    spelling = cache(lambda title: titles.setdefault(plain(title), title))
 
     def titled(cells: Cells) -> Cells:
-        return {titles.setdefault(plain(title), title): text for title, text in cells.items()}
+        return {spelling(title): text for title, text in cells.items()}
 
-    found = {}
+    found, plants, spellings = {}, {}, dict[str, str]()
     for photo in all_photos(project):
-        cells = titled(json.loads(stored.get(photo.id, "{}")))
-        plant = photo.plant
-        if plant and identifier(cells.get("plant", "")) == plant:
-            plant = plants.setdefault(plant, cells["plant"])
-        camera = cells.get("camera") or photo.camera
-        ours = {"plant": plant, "date": photo.day, "site": photo.site, "camera": camera}
+        cells = titled(stored.get(photo.id, {}))
+        if photo.plant:
+            typed = cells.setdefault("plant", photo.plant)
+            is_whole = identifier(typed) == photo.plant
+            plants[photo.id] = spellings.setdefault(photo.plant, typed if is_whole else photo.plant)
+        ours = {"date": photo.day, "site": photo.site, "camera": cells.get("camera", photo.camera)}
         found[photo.id] = cells | {name: text for name, text in ours.items() if text}
     for plot_map in plot_maps(project) if with_maps else []:
-        keys = [titles.setdefault(plain(key), key) for key in plot_map.keys]
-        rows = {join_key(row, keys): row for row in map(titled, plot_map.rows)}
+        keys = [spelling(key) for key in plot_map.keys]
+        rows = {
+            join_key(row, keys): {title: text for title, text in row.items() if title not in keys}
+            for row in map(titled, plot_map.rows)
+        }
         for cells in found.values():
-            row = rows.get(join_key(cells, keys), {})
-            cells |= {title: text for title, text in row.items() if title not in keys}
+            cells |= rows.get(join_key(cells, keys), {})
+    for photo_id, plant in {} if as_given else plants.items():
+        found[photo_id]["plant"] = plant
     return found
+
+
+def given_columns(project: Project) -> dict[str, Cells]:
+    """What the tables of photos said, by photo id."""
+    rows = project.db.execute("SELECT photo_id, cells FROM photo_columns")
+    return {photo_id: json.loads(cells) for photo_id, cells in rows}
 
 
 def column_names(columns: Mapping[str, Cells]) -> list[str]:
@@ -58,9 +71,10 @@ def column_names(columns: Mapping[str, Cells]) -> list[str]:
     return sorted(names, key=lambda title: title in OWN_COLUMNS)
 
 
+@lru_cache(maxsize=2**16)
 def identifier(text: str) -> str:
-    """A plant's or a plot's name, however it was typed. Spreadsheets write 12 as 12.0."""
-    return re.sub(r"^(\d+)[.,]0$", r"\1", plain(text))
+    """A plant's or a plot's name, however it was typed. Spreadsheets turn 012 into 12 or 12.0."""
+    return re.sub(r"^0*(\d+)(?:[.,]00?)?$", r"\1", plain(text))
 
 
 def join_key(cells: Cells, keys: Sequence[str]) -> tuple[str, ...]:

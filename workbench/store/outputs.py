@@ -6,6 +6,7 @@ needs `force`, and no project's files or photos are ever replaced.
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,7 +39,7 @@ def check_output(
         raise WorkbenchError(f"{path} is one of a project's own files. Name another.")
     if project and target.exists() and _is_photo(project, path):
         raise WorkbenchError(f"{path} is one of the project's photos. Name another file.")
-    if suffixes is not None and Path(path).suffix.lower() not in suffixes:
+    if suffixes is not None and _ending(path) not in suffixes:
         endings = " or ".join(suffix for suffix in suffixes if suffix)
         raise WorkbenchError(f"`{kind}` writes {endings} files; got {path}. Change its ending.")
     if force or not target.exists() or not target.stat().st_size:
@@ -87,7 +88,13 @@ def write_table(
 ) -> None:
     """The header and the rows as CSV, TSV or Excel, by the ending. Pass numbers as numbers."""
     with output_file(project, path, kind, force, TABLE_SUFFIXES) as file:
-        write_rows(file, Path(path).suffix.lower(), rows)
+        write_rows(file, _ending(path), rows)
+
+
+def _ending(path: str | Path) -> str:
+    """Empty if it names no format, as in `season.2026-05-31`."""
+    suffix = Path(path).suffix.lower()
+    return suffix if re.fullmatch(r"\.\d?[a-z][a-z\d]{0,6}", suffix) else ""
 
 
 def _belongs_to_a_project(target: Path) -> bool:

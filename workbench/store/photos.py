@@ -3,8 +3,8 @@
 import hashlib
 import json
 import statistics
-from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -82,8 +82,38 @@ def photo_sample(project: Project, count: int, purpose: str = "", which: str = "
     return found
 
 
-def count_photos(project: Project) -> int:
-    return int(project.db.execute("SELECT count(*) FROM photos WHERE NOT removed").fetchone()[0])
+def set_details(project: Project, given: Iterable[tuple[Photo, Mapping[str, str]]]) -> None:
+    """Sets any of plant, date and site. A blank clears it.
+
+    A photo that moves to another plant shows that its group was wrong, which is then made anew.
+    """
+    with project.transaction():
+        regroup, wrong = False, set(project.recall("wrong groups") or [])
+        for photo, values in given:
+            new = replace(photo, **{name: text or None for name, text in values.items()})  # type: ignore[arg-type]
+            if new != photo:
+                project.db.execute(
+                    "UPDATE photos SET plant = ?, date = ?, site = ? WHERE id = ?",
+                    [new.plant, new.date, new.site, photo.id],
+                )
+            if new.plant != photo.plant:
+                regroup = True
+                if photo.plant and photo.group_id:
+                    wrong.add(photo.group_id)
+        if regroup:
+            project.remember("regroup", True)
+            project.remember("wrong groups", sorted(wrong))
+
+
+def photo_keys(project: Project) -> list[str]:
+    """Of all photos, removed or not, in the order in which they were added."""
+    query = "SELECT id || ':' || orientation FROM photos ORDER BY rowid"
+    return [key for (key,) in project.db.execute(query)]
+
+
+def count_photos(project: Project, with_removed: bool = False) -> int:
+    query = "SELECT count(*) FROM photos" + ("" if with_removed else " WHERE NOT removed")
+    return int(project.db.execute(query).fetchone()[0])
 
 
 def out_of_reach(photos: Sequence[Photo]) -> WorkbenchError:

@@ -5,7 +5,7 @@ import os
 import secrets
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -95,6 +95,12 @@ class Project:
             yield
         finally:
             lock.release()
+
+
+def copy_database(source: Path, copy: Path) -> None:
+    """A consistent copy, even while others write."""
+    with closing(sqlite3.connect(source, timeout=120)) as db:
+        db.execute("VACUUM INTO ?", [str(copy)])
 
 
 def init(

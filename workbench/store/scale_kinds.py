@@ -54,11 +54,15 @@ class Numeric(Ordinal):
             return None
         value = float(found[1].replace(",", "."))
         if self.unit == "count":
-            return value if value.is_integer() and not found[2] else None
+            grouped = re.search(r"\.\d{3}$", found[1])  # 1.000 is a thousand in much of the world.
+            return value if value.is_integer() and not (found[2] or grouped) else None
         return value if value <= 100 else None
 
     def written(self, value: float) -> str:
-        return f"{value:.9g}%" if self.unit == "percent" else f"{value:.0f}"
+        """As `read` takes it back, so never with an exponent."""
+        if self.unit == "count":
+            return f"{value:.0f}"
+        return f"{value:.7f}".rstrip("0").removesuffix(".") + "%"
 
     def band(self, value: float) -> int:
         return min(bisect.bisect_left(self.bounds, value), len(self.bounds) - 1)
@@ -66,8 +70,9 @@ class Numeric(Ordinal):
     @property
     def edges(self) -> list[float]:
         """Where each band begins, and where the last one ends. A count of 3 spans 2.5 to 3.5."""
-        half = 0.5 if self.unit == "count" else 0.0
-        return [0.0, *(bound + half for bound in self.bounds)]
+        if self.unit == "count":
+            return [0.0, *(math.floor(bound) + 0.5 for bound in self.bounds)]
+        return [0.0, *self.bounds]
 
     def position(self, value: float) -> float:
         """A value on the axis of class numbers, on which band k runs from k - 0.5 to k + 0.5.

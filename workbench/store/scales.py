@@ -71,6 +71,13 @@ class Scale(Section):
                 raise ValueError(f"{name} must rise, with one number for each class; got {values}")
             if not self.ordered or (self.unit == "percent" and values[-1] > 100):
                 raise ValueError(f"{name} need ordered classes, and percentages end at 100")
+        if self.numeric:
+            bands = [self.numeric.band(midpoint) for midpoint in self.numeric.midpoints]
+            if bands != list(range(len(bands))):
+                raise ValueError(
+                    f"each midpoint must lie in its class; got {list(self.numeric.midpoints)} for "
+                    f"classes that end at {list(self.numeric.bounds)}"
+                )
         return self
 
     @cached_property
@@ -102,6 +109,11 @@ class Scale(Section):
         return list(dict.fromkeys([*self.grades, *self.classes]))
 
     @cached_property
+    def numbered(self) -> bool:
+        """Whether a bare number names a grade or a class, and so is never a percentage or count."""
+        return any(all(map(str.isdecimal, names)) for names in (self.classes, self.choices))
+
+    @cached_property
     def _spellings(self) -> dict[str, str]:
         today = {plain(name): name for name in reversed(self.names)}
         former = {plain(old): today.get(plain(new), "") for old, new in self.renamed.items()}
@@ -113,9 +125,7 @@ class Scale(Section):
         for text in (plain(name), re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", plain(name))):
             if known := self._spellings.get(text):
                 return known
-        # Where the bands are numbered, a bare number could be either a band or a percentage.
-        numbered = all(one.isdecimal() for one in self.classes)
-        if not self.numeric or (numbered and not plain(name).endswith("%")):
+        if not self.numeric or (self.numbered and not plain(name).endswith("%")):
             return None
         value = self.numeric.read(plain(name))
         return None if value is None else self.numeric.written(value)

@@ -127,13 +127,26 @@ def is_settled(project: Project) -> bool:
     return bool(project.db.execute(query).fetchone())
 
 
-def assign(project: Project, groups: Iterable[Sequence[Photo]], twins: Mapping[str, str]) -> None:
-    """Stores each photo's group and near-duplicate, and each group's side of the split."""
+def assign(
+    project: Project,
+    groups: Iterable[Sequence[Photo]],
+    twins: Mapping[str, str],
+    wrong: Collection[str] = (),
+) -> None:
+    """Stores each photo's group and near-duplicate, and each group's side of the split.
+
+    A `wrong` group may have dragged its photos out of the audit, so their new groups draw again.
+    One with a photo that was learnt from, or was picked to be, never enters it.
+    """
     with project.transaction():
         settled, seen = is_settled(project), exposed(project)
+        chosen = {
+            key for (key,) in project.db.execute("SELECT photo_id FROM picks WHERE NOT drawn")
+        }
         for members in groups:
             name = members[0].id
-            sides = {photo.audit for photo in members if settled} - {None}
+            binding = [p for p in members if p.audit or p.group_id not in wrong or p.id in chosen]
+            sides = {photo.audit for photo in binding if settled} - {None}
             audit = all(sides) if sides else lot(project, "audit", name) < project.settings.audit
             audit = audit and seen.isdisjoint(photo.id for photo in members)
             for photo in members:
