@@ -17,7 +17,10 @@ from workbench.support.errors import WorkbenchError
 from workbench.support.files import now
 
 SUFFIXES = (".html", ".htm")
-SAMPLED = "Training photos, taken at random from each class that the model names. "
+SAMPLED = (
+    "Training labels, taken at random from each class that the model names when their group is "
+    "held out. Picked photos are harder than the rest. "
+)
 
 
 @dataclass(frozen=True)

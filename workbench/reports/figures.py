@@ -49,7 +49,7 @@ class Figure:
     def drawing(self) -> Any:
         """The chart, with no name cut short."""
         return (
-            self.chart.configure_axisDiscrete(labelLimit=0, labelExpr=WRAPPED)
+            self.chart.configure_axisDiscrete(labelLimit=0, labelExpr=WRAPPED, titlePadding=20)
             .configure_legend(labelLimit=0, orient="bottom")
             .configure_header(labelLimit=0)
         )

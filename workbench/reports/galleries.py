@@ -55,7 +55,8 @@ def cards(project: Project, photos: Sequence[Photo], notes: Mapping[str, str]) -
 
 def both_grades(example: Example, classes: Sequence[str]) -> str:
     expert = "not graded" if example.label is None else classes[example.label]
-    return f"Model: {classes[example.predicted]} ({example.confidence:.0%} sure)\nExpert: {expert}"
+    sure = "over 99%" if example.confidence > 0.99 else f"{example.confidence:.0%}"
+    return f"Model: {classes[example.predicted]} ({sure} sure)\nExpert: {expert}"
 
 
 def heat_cards(project: Project, model: Model, shown: Sequence[Example]) -> list[Card]:

@@ -74,13 +74,15 @@ def _accuracy(project: Project) -> str:
     scored = evaluate(project)
     if not scored.accuracy:
         return "Its accuracy could not be measured."
-    sentences = [scored.about]
+    sentences = [f"Its accuracy is {scored.figures['Accuracy']}.", scored.about]
     if scored.basis == "audit":
         sentences.append(
             f"Each group was held out for the audit with probability {project.settings.audit:g} "
-            f"(seed {project.settings.seed}), and then took no part in training or in any choice "
-            "of model. Audit photos were graded without sight of the model's answer."
+            f"(seed {project.settings.seed}), and then took no part in training or in any "
+            "automatic choice of model. Audit photos were graded without sight of its answer."
         )
+        if scored.model.pinned:
+            sentences.append("The model was pinned by hand, which may flatter these figures.")
     sentences.append(
         "Intervals are 95%, from a Bayesian bootstrap of groups that allows for one further group "
         "at each end."

@@ -122,7 +122,10 @@ def _roc(scored: Scored, scale: Scale) -> Figure:
             order="Found:Q",
         )
     )
-    caption = "Each class against the rest. The nearer to the top left corner, the better."
+    caption = (
+        "Each class against the rest. The nearer to the top left corner, the better. The areas "
+        "have no interval, and are rough where a class has few photos."
+    )
     chart = (lines + diagonal()).properties(height=340 + 16 * len(areas))
     return Figure(title, caption, table, chart, printed=pd.DataFrame(areas))
 
