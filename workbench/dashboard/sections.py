@@ -7,7 +7,7 @@ from workbench.dashboard.controls import action
 from workbench.dashboard.widgets import gallery, guarded, not_yet, show
 from workbench.models.model import load_model
 from workbench.models.warming import PAGE_SAMPLE
-from workbench.reports import history, model, records, severity, studies
+from workbench.reports import conditions, history, model, records, severity, studies
 from workbench.reports.galleries import cards
 from workbench.reports.wording import BUDGET_SPENT
 from workbench.selection.batches import MAX_BATCH
@@ -27,6 +27,7 @@ def model_page(project: Project) -> None:
         return
     with st.container(), guarded():
         show(model.figures(project))
+        show(conditions.figures(project))
     if not project.scale.can_miss:
         return
     cost = miss_cost(project)
@@ -79,7 +80,8 @@ def raters_page(project: Project) -> None:
 
 def severity_page(project: Project) -> None:
     if project.recall("model") or Labels(project).of:
-        show(severity.figures(project, PAGE_SAMPLE))
+        by = st.multiselect("Split by", severity.columns(project), placeholder="site and date")
+        show(severity.figures(project, PAGE_SAMPLE, by))
     else:
         not_yet(project, "Nothing has been graded yet.")
 

@@ -17,7 +17,7 @@ from workbench.support.errors import WorkbenchError
 
 EXPECTED = (WorkbenchError, OSError, sqlite3.Error)
 MOST_ROWS = 500
-COMMAND_OR_PUNCTUATION = re.compile(r"(`[\w ./-]+`)|([!-/:-@\[-`{-~])")
+COMMAND_OR_PUNCTUATION = re.compile(r"(`[^`\n]+`)|([!-/:-@\[-`{-~])")
 
 
 def literal(text: str) -> str:
@@ -48,13 +48,20 @@ def show(figures: Iterable[Figure]) -> None:
             (st.error if figure.warning else st.info)(words)
             continue
         if figure.chart is None:
-            st.html(render("table.html", table=figure.readable.head(MOST_ROWS)))
-            if len(figure.readable) > MOST_ROWS:
-                words += f" These are the first {MOST_ROWS} rows; the CSV has them all."
+            _table(figure)
         else:
             st.altair_chart(figure.drawing, width="stretch")
         st.caption(words)
+        if figure.chart is not None:
+            with st.expander("The numbers"):  # A phone cannot hover over the chart.
+                _table(figure)
         download(figure)
+
+
+def _table(figure: Figure) -> None:
+    st.html(render("table.html", table=figure.readable.head(MOST_ROWS)))
+    if len(figure.readable) > MOST_ROWS:
+        st.caption(f"These are the first {MOST_ROWS} rows. The CSV has them all.")
 
 
 def download(figure: Figure) -> None:

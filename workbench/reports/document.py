@@ -6,7 +6,16 @@ from pathlib import Path
 
 from workbench.features.embedding import Embedder
 from workbench.features.spec import stock_encoder
-from workbench.reports import budget, galleries, history, model, records, severity, studies
+from workbench.reports import (
+    budget,
+    conditions,
+    galleries,
+    history,
+    model,
+    records,
+    severity,
+    studies,
+)
 from workbench.reports.figures import Figure
 from workbench.reports.markup import render
 from workbench.reports.methods import methods
@@ -42,7 +51,7 @@ def report(project: Project, out: str | Path | None = None, force: bool = False)
     Embedder(project, stock_encoder(project)).fill(all_photos(project))  # For the dashboard's map.
     heat_maps = galleries.heat_map_sample(project)
     sections = [
-        _section("The model", model.figures(project)),
+        _section("The model", [*model.figures(project), *conditions.figures(project)]),
         _section("Budget", budget.figures(project)),
         _section("Severity", severity.figures(project)),
         Section("Heat maps", [], heat_maps, SAMPLED + galleries.HEAT_CAPTION),

@@ -18,7 +18,7 @@ from workbench.support.formatting import percent
 
 COLOURS = ["#0b7a55", "#8a8a8a", "#d55e00", "#0072b2", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
 SHARE = alt.Axis(format="%")
-LABEL_WIDTH = 28
+LABEL_WIDTH, LINE_HEIGHT = 28, 12
 # A Vega expression that breaks a label into lines, at spaces where it can.
 WRAPPED = (
     f"split(trim(replace(datum.label, regexp('(.{{1,{LABEL_WIDTH}}})( +|$)|(.{{{LABEL_WIDTH}}})', "
@@ -47,9 +47,16 @@ class Figure:
 
     @property
     def drawing(self) -> Any:
-        """The chart, with no name cut short."""
+        """The chart, with no name cut short or left out. Its height is that of the plot alone."""
+        lines = f"length({WRAPPED})"
         return (
-            self.chart.configure_axisDiscrete(labelLimit=0, labelExpr=WRAPPED, titlePadding=20)
+            self.chart.properties(autosize={"type": "fit-x", "contains": "padding"})
+            .configure_axisDiscrete(labelLimit=0, labelExpr=WRAPPED, labelOverlap=False)
+            .configure_axisYDiscrete(
+                titlePadding=20,
+                labelLineHeight=LINE_HEIGHT,
+                labelOffset=alt.expr(f"{LINE_HEIGHT / 2} * (1 - {lines})"),
+            )
             .configure_legend(labelLimit=0, orient="bottom")
             .configure_header(labelLimit=0)
         )
@@ -65,7 +72,7 @@ class Figure:
 
     def write(self, stem: Path) -> None:
         """The chart as PNG, and the table as CSV."""
-        drawing = vl_convert.vegalite_to_png(self.drawing.properties(width=560).to_json(), scale=2)
+        drawing = vl_convert.vegalite_to_png(self.drawing.properties(width=680).to_json(), scale=2)
         write_whole(stem.with_suffix(".png"), drawing)
         write_whole(stem.with_suffix(".csv"), self.as_csv())
 
@@ -116,7 +123,7 @@ def curves(table: pd.DataFrame, across: str, figure: str, series: str | None = N
         base.mark_line(point=True).encode(
             alt.Y(f"{figure}:Q", title=figure), tooltip=[across, *shares]
         ),
-    ).properties(height=420 if series else 340)
+    ).properties(height=280)
 
 
 def diagonal() -> Any:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from exporters.runtime.bundle import MANIFEST
+from exporters.runtime.switching import is_current
+from exporters.targets import TARGETS
 from workbench.analysis.evaluation import budget_curve
 from workbench.reports.figures import Figure, listing
 from workbench.store.bundles import recorded_bundles
@@ -52,14 +54,16 @@ def models(project: Project) -> Figure:
 
 
 def bundles(project: Project) -> Figure:
-    link = project.folder / "exports" / "current"
+    current = project.folder / "exports" / "current"
     folders = [*sorted(project.folder.glob("exports/model-*/")), *recorded_bundles(project)]
+    # For a Jetson, passes deliver a small model in place of the one in use.
+    follows_use = not TARGETS[project.settings.jobs.target].is_jetson
     rows, hint = [], ""
     for folder in dict.fromkeys(folders):
         row = _bundle(project, folder)
-        if link.resolve() == folder.resolve():
-            row["Bundle"] += " (exports/current points here)"
-            if row["State"] != IN_USE:
+        if is_current(str(current), str(folder)):
+            row["Bundle"] += " (also exports/current)"
+            if follows_use and row["State"] != IN_USE:
                 hint = "exports/current is not the model in use. `workbench export` switches it."
         rows.append(row)
     first = "`workbench export` makes one." if project.recall("model") else ""
@@ -81,6 +85,7 @@ def _bundle(project: Project, folder: Path) -> dict[str, str]:
     model = next((one for one in versions(project) if (one.id, one.at) == (number, trained)), None)
     if not model:
         return row | {"State": "from another project"}
+    row["Model"] += f" ({model.kind})"
     if not model.current:
         return row | {"State": "not the model in use"}
     if cost != miss_cost(project):

@@ -10,7 +10,7 @@ import vl_convert
 
 from workbench.reports.figures import Figure
 
-CHART_WIDTH = 560
+CHART_WIDTH = 680
 
 
 def render(template: str, **values: Any) -> str:

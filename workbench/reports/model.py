@@ -78,7 +78,7 @@ def _confusion(result: Evaluation, scale: Scale) -> Figure:
         alt.X(
             "Model:N",
             sort=scale.classes,
-            axis=alt.Axis(labelAngle=0 if level else -45, labelOverlap=False),
+            axis=alt.Axis(labelAngle=0 if level else -45),
         ),
         alt.Y("Expert:N", sort=scale.classes),
     )
@@ -91,7 +91,7 @@ def _confusion(result: Evaluation, scale: Scale) -> Figure:
         "What it confuses",
         "Photos on the diagonal were graded as the expert graded them.",
         table,
-        chart.properties(height=130 + 45 * len(scale.classes)),
+        chart.properties(height=45 * len(scale.classes)),
         printed=pd.DataFrame(rows, columns=["Expert by row, model by column", *scale.classes]),
     )
 
@@ -126,7 +126,7 @@ def _roc(scored: Scored, scale: Scale) -> Figure:
         "Each class against the rest. The nearer to the top left corner, the better. The areas "
         "have no interval, and are rough where a class has few photos."
     )
-    chart = (lines + diagonal()).properties(height=340 + 16 * len(areas))
+    chart = (lines + diagonal()).properties(height=280)
     return Figure(title, caption, table, chart, printed=pd.DataFrame(areas))
 
 
@@ -163,7 +163,7 @@ def _calibration(scored: Scored) -> Figure:
     printed = interval_in_words(table, "Right")
     printed["Confidence"] = [f"{value:.1%}" for value in table["Confidence"]]
     title = "Can its confidence be trusted?"
-    return Figure(title, caption, table, chart.properties(height=340), printed=printed)
+    return Figure(title, caption, table, chart.properties(height=280), printed=printed)
 
 
 def miss_costs(project: Project) -> Figure:

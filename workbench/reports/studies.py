@@ -88,7 +88,7 @@ def sweep_plot(found: Sweep) -> Figure:
         "Accuracy against latency",
         caption,
         table,
-        chart.properties(height=340),
+        chart.properties(height=280),
         printed=printed.round(1),
     )
 
