@@ -124,6 +124,27 @@ def test_the_first_page_follows_a_rollback_a_cost_and_a_spent_budget(full, words
     assert workbench.status(full).next != "workbench train"  # Which would undo the pin.
 
 
+def test_a_numeric_scale_without_an_audit_says_what_its_figures_rest_on(project, drawn, words):
+    project = configure(project, scale={"bounds": [0, 15, 30, 100]})
+    label(project, dict(list(drawn.truth.items())[:60]))
+    workbench.train(project)
+    scored = workbench.evaluate(project)
+    assert scored.basis == "cross-validation"
+    assert scored.about in words(project, "Budget")
+    for text in (words(project, "Model"), unescape(workbench.report(project).read_text())):
+        assert scored.figures["Lin's concordance"] in text
+        assert "This is no audit figure" in text
+    assert "`" not in text
+    assert "labels import" not in text
+
+
+def test_every_page_survives_a_new_class(full, words):
+    full = configure(full, scale={"classes": [*full.scale.classes, "dead"]})
+    said = words(full, *PAGES)
+    assert "cannot be shown" not in said
+    assert "`workbench train`" in said
+
+
 def test_status_tells_numbered_classes_from_their_counts(tmp_path):
     lines = status_lines(workbench.status(workbench.init(tmp_path, classes=["0", "1"])))
     assert 'Labelled  0: "0" (0), "1" (0)' in lines

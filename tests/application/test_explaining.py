@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import workbench
-from tests.helpers import grade_a_batch, real, rows, small_project
+from tests.helpers import configure, grade_a_batch, real, rows, small_project
 from workbench.analysis import attention, shortcuts
 from workbench.analysis.results import Explanation
 from workbench.analysis.saved import latest
@@ -36,6 +36,8 @@ def test_it_warns_of_a_site_that_follows_the_grade_and_of_nothing_else(trained, 
     assert everything.photos == sum(a.photos for a in found.attention[1:] if a.label == "all")
     assert everything.photos == 200 - workbench.status(trained).audit_photos
     assert sum(spread.mean for spread in everything.shares.values()) == pytest.approx(1)
+    trial = configure(trained, trial={"treatment": "Site"})
+    assert not workbench.explain(trial, photos=1, out=tmp_path / "trial").warnings
     pictures = {row["picture"] for row in rows(Path(found.folder) / "photos.csv")} - {""}
     assert pictures == {path.name for path in Path(found.folder).glob("*.jpg")} != set()
 

@@ -10,9 +10,8 @@ from workbench.dashboard.widgets import gallery, not_yet
 from workbench.models.warming import page_photos
 from workbench.reports.galleries import HEAT_CAPTION, both_grades, card, heat_cards
 from workbench.store.answers import Labels, Origin
-from workbench.store.listings import review_reasons
 from workbench.store.project import Project
-from workbench.store.queue import send_for_review
+from workbench.store.queue import reviews, send_for_review
 from workbench.support.formatting import counted
 
 SHOWN, CARD_WIDTH = 12, 280
@@ -61,7 +60,7 @@ def disagreements_page(project: Project) -> None:
         cards = heat_cards(project, model, shown)
     else:
         cards = [card(project, one.photo, both_grades(one, model.classes)) for one in shown]
-    reviewed = review_reasons(project)
+    reviewed = {row["photo_id"] for row in reviews(project)}
     from_field = {answer.photo_id for answer in labels.standing if answer.origin == Origin.FIELD}
     with st.container(horizontal=True):
         for one, picture in zip(shown, cards, strict=True):

@@ -19,6 +19,7 @@ from workbench.support.formatting import percent
 COLOURS = ["#0b7a55", "#8a8a8a", "#d55e00", "#0072b2", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
 SHARE = alt.Axis(format="%")
 LABEL_WIDTH, LINE_HEIGHT = 28, 12
+LEGEND_COLUMNS = "clamp(floor(width / 110), 1, 6)"
 # A Vega expression that breaks a label into lines, at spaces where it can.
 WRAPPED = (
     f"split(trim(replace(datum.label, regexp('(.{{1,{LABEL_WIDTH}}})( +|$)|(.{{{LABEL_WIDTH}}})', "
@@ -57,7 +58,7 @@ class Figure:
                 labelLineHeight=LINE_HEIGHT,
                 labelOffset=alt.expr(f"{LINE_HEIGHT / 2} * (1 - {lines})"),
             )
-            .configure_legend(labelLimit=0, orient="bottom")
+            .configure_legend(labelLimit=0, orient="bottom", columns=alt.expr(LEGEND_COLUMNS))
             .configure_header(labelLimit=0)
         )
 

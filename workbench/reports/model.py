@@ -118,7 +118,7 @@ def _roc(scored: Scored, scale: Scale) -> Figure:
         .encode(
             alt.X("False alarms:Q", axis=SHARE, title="False alarms"),
             alt.Y("Found:Q", axis=SHARE, title="Found"),
-            alt.Color("Class:N", sort=None, legend=alt.Legend(direction="vertical")),
+            alt.Color("Class:N", sort=None, legend=alt.Legend(columns=1)),
             order="Found:Q",
         )
     )

@@ -9,10 +9,9 @@ import pandas as pd
 from workbench.analysis.agreement import agreement
 from workbench.reports.figures import Figure, listing
 from workbench.store.answers import Labels, Origin
-from workbench.store.listings import review_reasons
 from workbench.store.photos import Photo, photos_by_id
 from workbench.store.project import Project
-from workbench.store.queue import waiting, waiting_for_review
+from workbench.store.queue import reviews, waiting, waiting_for_review
 from workbench.support.formatting import counted, decimal
 
 UNSIGNED = {Origin.IMPORT: "imported grade", Origin.FIELD: "field score"}
@@ -88,7 +87,8 @@ def _imported(project: Project) -> list[Figure]:
 
 
 def disputes(project: Project) -> Figure:
-    labels, reasons = Labels(project), review_reasons(project)
+    labels = Labels(project)
+    reasons = {row["photo_id"]: row["reason"] for row in reviews(project)}
     names = _names(project, reasons)
     pending = {row["photo_id"] for row in waiting_for_review(project, labels)}
     rows = (

@@ -70,7 +70,7 @@ def sweep_plot(found: Sweep) -> Figure:
             scale=alt.Scale(type="log", nice=False, padding=30),
         ),
         alt.Y("Accuracy:Q", title="Accuracy", axis=SHARE, scale=alt.Scale(zero=False)),
-        alt.Color("Backbone:N", legend=alt.Legend(direction="vertical", symbolOpacity=1)),
+        alt.Color("Backbone:N", legend=alt.Legend(columns=1, symbolOpacity=1)),
     )
     chart = alt.layer(
         base.mark_rule(opacity=0.35).encode(y="Low:Q", y2="High:Q"),

@@ -1,4 +1,4 @@
-"""What the dashboard looks up: photos by name, the reviews, and whether anything has changed."""
+"""What the dashboard looks up: photos by name, and whether anything has changed."""
 
 from workbench.store.project import SETTINGS_FILE, Project
 
@@ -9,11 +9,6 @@ def photo_paths(project: Project) -> list[tuple[str, str]]:
         "SELECT path, photo_id FROM files JOIN photos ON photos.id = photo_id WHERE NOT removed"
     )
     return [(path, photo_id) for path, photo_id in rows]
-
-
-def review_reasons(project: Project) -> dict[str, str]:
-    """Why each photo was sent for review, newest first."""
-    return dict(project.db.execute("SELECT photo_id, reason FROM reviews ORDER BY id DESC"))
 
 
 def revision(project: Project) -> tuple[object, ...]:
