@@ -101,9 +101,11 @@ def test_early_pages_suggest_only_commands_that_work(project, drawn, tmp_path, w
     assert suggested(small_project(tmp_path / "empty")) == {"add FOLDER"}
     assert suggested(project) == {"pick -n 20"}
     grade_a_batch(project, drawn.truth, 3)
-    assert suggested(project) == {"train"}
-    with pytest.raises(SystemExit, match="0"):
-        main(["-C", str(project.folder), *shlex.split(workbench.status(project).next)[1:]])
+    commands = suggested(project) - {"add --table FILE"}
+    assert "train" in commands
+    for command in sorted(commands):
+        with pytest.raises(SystemExit, match="0"):
+            main(["-C", str(project.folder), *shlex.split(command)])
 
 
 def test_the_first_page_follows_a_rollback_a_cost_and_a_spent_budget(full, words):

@@ -20,7 +20,9 @@ def test_statistics_of_a_known_map():
     assert attention.Look("", "", 0, 1, heat, shares, areas, coverage).entropy == 1
 
 
-def test_it_warns_of_a_site_that_follows_the_grade_and_of_nothing_else(trained, drawn, tmp_path):
+def test_it_warns_of_a_site_that_follows_the_grade_and_of_nothing_else(
+    trained, drawn, tmp_path, monkeypatch
+):
     table = [
         f"{name},{grade == 'healthy'},2026-05-0{n % 7 + 1}"
         for n, (name, grade) in enumerate(drawn.truth.items())
@@ -36,6 +38,7 @@ def test_it_warns_of_a_site_that_follows_the_grade_and_of_nothing_else(trained, 
     assert everything.photos == sum(a.photos for a in found.attention[1:] if a.label == "all")
     assert everything.photos == 200 - workbench.status(trained).audit_photos
     assert sum(spread.mean for spread in everything.shares.values()) == pytest.approx(1)
+    monkeypatch.setattr(shortcuts, "background_check", lambda *_: None)  # Slow, and done above.
     trial = configure(trained, trial={"treatment": "Site"})
     assert not workbench.explain(trial, photos=1, out=tmp_path / "trial").warnings
     pictures = {row["picture"] for row in rows(Path(found.folder) / "photos.csv")} - {""}
