@@ -1,21 +1,23 @@
 # Set-up and the variables for .env are in docs/unattended.md. There is no default password.
 
 x-workbench: &workbench
-  build: .
-  image: severity-workbench:0.1.0
+  image: severity-workbench:0.3.0
   init: true
   restart: unless-stopped
   volumes:
     - project:/project
     - backbones:/home/workbench/.cache
+    - ssh:/home/workbench/.ssh
     - ${PHOTOS:?Set PHOTOS to the folder of photos}:/photos:ro
 
 x-scheduler: &scheduler
   <<: *workbench
   command: [workbench, -C, /project, up, --no-dashboard]
   environment:
+    TZ: ${TZ:?Set TZ to your time zone, such as Asia/Kolkata}
     LABEL_STUDIO_URL: http://label-studio:8080
     LABEL_STUDIO_API_KEY: ${STUDIO_TOKEN:?Set STUDIO_TOKEN to 40 random hex digits}
+  pull_policy: never  # The dashboard builds it.
   depends_on:
     label-studio: {condition: service_healthy}
   healthcheck:
@@ -70,8 +72,10 @@ services:
 
   dashboard:
     <<: *workbench
+    build: .
     command: [streamlit, run, streamlit_app.py]
     environment:
+      TZ: ${TZ:?Set TZ to your time zone, such as Asia/Kolkata}
       WORKBENCH_PROJECT: /project
       STREAMLIT_SERVER_ADDRESS: 0.0.0.0
       STREAMLIT_SERVER_PORT: "8501"
@@ -101,3 +105,4 @@ volumes:
   studio:
   project:
   backbones:
+  ssh:

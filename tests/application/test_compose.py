@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import tomllib
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,6 +21,7 @@ from workbench.support.processes import child, free_port
 
 VARIABLES = {
     "PHOTOS": "/tmp",
+    "TZ": "Asia/Kolkata",
     "DATABASE_PASSWORD": secrets.token_hex(8),
     "STUDIO_EMAIL": "lead@example.org",
     "STUDIO_PASSWORD": secrets.token_hex(8),
@@ -57,6 +59,16 @@ def test_the_gpu_profile_reserves_a_gpu():
     services = yaml.safe_load(compose_config(VARIABLES, "gpu").stdout)["services"]
     assert services["scheduler-gpu"]["deploy"]["resources"]["reservations"]["devices"]
     assert all("healthcheck" in one and ":" in one["image"] for one in services.values())
+
+
+@pytest.mark.parametrize("profile", ["cpu", "gpu"])
+def test_one_service_builds_this_version_and_all_of_ours_know_the_time_zone(profile):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    services = yaml.safe_load(compose_config(VARIABLES, profile).stdout)["services"].values()
+    ours = [one for one in services if one["image"].startswith("severity-workbench")]
+    assert {one["image"] for one in ours} == {f"severity-workbench:{version}"}
+    assert sum("build" in one for one in ours) == 1
+    assert {one["environment"]["TZ"] for one in ours} == {VARIABLES["TZ"]}
 
 
 def test_the_services_work_together_on_postgresql(project, tmp_path):

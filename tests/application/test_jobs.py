@@ -1,9 +1,11 @@
+import os
 import shutil
 import subprocess
 import sys
-from datetime import UTC, datetime
+from datetime import datetime, timedelta
 
 import numpy as np
+import psutil
 import pytest
 from PIL import Image
 
@@ -16,6 +18,7 @@ from workbench.selection.budget import allowance
 from workbench.store.access import Access, store
 from workbench.store.answers import Answer, Labels, Origin, record
 from workbench.support.files import now
+from workbench.support.watchdog import is_alive
 from workbench.training import networks
 
 
@@ -122,24 +125,61 @@ def test_a_spent_budget_is_said(project):
 
 
 @pytest.mark.parametrize(
-    ("days", "weekday"), [("0", "Sun"), ("7", "Sun"), ("1-5", "Mon"), ("tue", "Tue")]
+    ("expression", "days"),
+    [
+        ("0 2 * * 0", [3, 10, 17]),
+        ("0 2 * * 7", [3, 10, 17]),
+        ("0 2 * * 1-5", [4, 5, 6, 7, 8, 11]),
+        ("0 2 * jan TUE", [5, 12]),
+        ("0 2 * * sun-thu", [3, 4, 5, 6, 7, 10]),
+        ("0 2 * * fri-sun", [3, 8, 9, 10]),
+        ("0 2 * * */3", [3, 6, 9, 10]),
+        ("0 2 6,15 * mon", [4, 6, 11, 15, 18]),
+        ("0 2 */2 * mon", [11, 25]),
+        ("@daily", [3, 4, 5]),
+        ("@weekly", [3, 10]),
+    ],
 )
-def test_cron_weekdays_count_as_in_cron(days, weekday):
-    saturday = datetime(2027, 1, 2, 12, tzinfo=UTC)
-    assert f"{cron_trigger(f'0 2 * * {days}').get_next_fire_time(None, saturday):%a}" == weekday
+def test_cron_expressions_mean_what_they_do_in_cron(expression, days):
+    trigger, time, found = cron_trigger(expression), datetime(2027, 1, 2, 12).astimezone(), []
+    for _ in days:  # From a Saturday.
+        time = trigger.get_next_fire_time(None, time + timedelta(minutes=1))
+        found.append(time.day)
+    assert found == days
 
 
-def test_services_end_when_their_parent_is_killed(tmp_path):
-    script = """
-import os, sys, time
+@pytest.mark.parametrize(
+    "expression", ["@reboot", "0 2 * *", "0 2 * * 8", "0 2 * * */0", "61 * * * *"]
+)
+def test_a_wrong_cron_expression_is_named(expression):
+    with pytest.raises(workbench.WorkbenchError, match="must be a cron expression"):
+        cron_trigger(expression)
+
+
+@pytest.mark.parametrize("ending", ["psutil.Process().kill()", "pass"])
+def test_children_and_theirs_end_with_their_parent_even_if_it_is_killed(tmp_path, ending):
+    (tmp_path / "service.py").write_text("""
+import os, pathlib, subprocess, sys
+worker = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"])
+print(os.getpid(), worker.pid, flush=True)
+worker.wait()
+""")
+    script = f"""
+import psutil, subprocess, sys
 from workbench.support.processes import child
-with child(["sh", "-c", "trap 'touch ended' TERM; touch began; sleep 60 & wait"]):
-    while not os.path.exists("began"):
-        time.sleep(0.05)
-    os.kill(os.getpid(), 9)
+with child([sys.executable, "service.py"], stdout=subprocess.PIPE) as service:
+    print(service.stdout.readline().decode(), flush=True)
+    sys.stdin.read()
+    {ending}
 """
-    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -9
-    assert eventually((tmp_path / "ended").exists, 20)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    no_shell = os.environ | {"PATH": ""}
+    with subprocess.Popen(
+        [sys.executable, "-c", script], cwd=tmp_path, env=no_shell, **pipes
+    ) as up:
+        family = [psutil.Process(int(pid)) for pid in up.stdout.readline().split()]
+        assert len(family) == 2 and all(map(is_alive, family))
+    assert eventually(lambda: not any(map(is_alive, family)), 20)
 
 
 def test_later_photos_of_a_plant_join_its_group_by_the_remembered_table(project, drawn, tmp_path):

@@ -27,6 +27,7 @@ from tests.helpers import (
     small_project,
 )
 from workbench.label_studio.queues import Queue
+from workbench.label_studio.server import SECRET_FILES
 from workbench.store.answers import Labels
 
 
@@ -73,14 +74,15 @@ def test_three_rounds_on_coffee_end_in_a_model_for_unseen_photos(server, page, t
     assert np.mean(right) > 0.62  # Always naming the commonest grade gives 0.55.
 
     page.goto(server.printed["dashboard"])
-    page.get_by_text("scored on today's 18 audit photos").wait_for()
+    page.get_by_text("On 18 audit photos").first.wait_for()
     with page.expect_download() as download:
         page.get_by_text("Download as CSV").first.click()
     assert [row["Grades given"] for row in rows(download.value.path())] == ["30", "60", "90"]
 
 
 def test_the_managed_server_is_private(server):
-    assert (server.project.folder / "secrets.json").stat().st_mode & 0o077 == 0
+    for name in ("secrets.json", "label-studio", *(f"label-studio/{n}" for n in SECRET_FILES)):
+        assert (server.project.folder / name).stat().st_mode & 0o077 == 0
     assert httpx.get(f"{server.url}/api/projects").status_code == 401
     for address in (server.url, server.printed["dashboard"]):
         with pytest.raises(ConnectionRefusedError):  # Loopback too, but not the bound address.

@@ -15,7 +15,7 @@ from workbench.models.model import load_model
 from workbench.store import access
 from workbench.store.answers import Labels
 from workbench.store.health import database_fault
-from workbench.store.photos import all_photos, out_of_reach
+from workbench.store.photos import all_photos, out_of_reach, photos_by_id
 from workbench.store.project import Project
 from workbench.store.queue import team
 from workbench.support.errors import WorkbenchError
@@ -88,10 +88,12 @@ def _studio(project: Project, url: str | None, token: str | None) -> str:
     if not url and not access.stored(project, "current"):
         return "Not set up yet; `workbench up` does that."
     with project.lock("sync"), connected(project, access.resolve(project, url, token)) as studio:
-        tasks = (queue.last_task() for queue in Queues(studio, team(project)).grading)
-        task = next(filter(None, tasks), None)
-        if not task:
-            return "The token works. There is no photo to try yet."
+        queues = Queues(studio, team(project)).grading
+        tasks = [task for queue in queues for task in queue.recent_tasks()[0]]
+        unanswered = {task.photo_id: task for task in tasks if not task.annotations}
+        if not (photos := photos_by_id(project, unanswered)):
+            return "The token works. No photo is waiting, so none was tried."
+        task = unanswered[photos[0].id]
         # As a browser finds it: from the host's root, whatever prefix the server has.
         address = httpx.URL(studio.url).join(str(task.data.get("image")))
         if not str(address).startswith(str(httpx.URL(studio.url).join(studio.files))):

@@ -69,11 +69,6 @@ class Queue:
             tasks += self._list(filters[start : start + FILTERS_AT_ONCE])[0]
         return tasks
 
-    def last_task(self) -> Task | None:
-        query = {"project": self.id, "page_size": 1, "query": '{"ordering": ["-tasks:id"]}'}
-        tasks = self._studio.request("GET", "/api/tasks/", params=query).json()["tasks"]
-        return Task(data=tasks[0]["data"]) if tasks else None
-
     def _list(self, either: list[dict[str, Any]]) -> tuple[list[Task], datetime]:
         """With the server's time when they were asked for. The SDK takes six times as long."""
         query = {"project": self.id, "fields": "all", "include": FIELDS, "resolve_uri": False}

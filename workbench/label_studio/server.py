@@ -98,8 +98,7 @@ def managed_server(
         service("Label Studio", command, variables, f"{account.url}/health", log) as process,
     ):
         for name in SECRET_FILES:
-            with suppress(FileNotFoundError):
-                (_data_folder(project) / name).chmod(0o600)
+            _restrict(_data_folder(project) / name, 0o600)
         yield account, process
 
 
@@ -122,8 +121,13 @@ def set_password(project: Project, email: str, password: str) -> None:
 def _data_folder(project: Project) -> Path:
     """Its database holds the tokens, so only the owner may enter."""
     folder = project.subfolder("label-studio")
-    folder.chmod(0o700)
+    _restrict(folder, 0o700)
     return folder
+
+
+def _restrict(path: Path, mode: int) -> None:
+    with suppress(FileNotFoundError, PermissionError):  # A USB drive may have no modes.
+        path.chmod(mode)
 
 
 def _variables(project: Project) -> dict[str, str]:

@@ -22,14 +22,14 @@ def end(process: psutil.Process) -> None:
         with suppress(psutil.Error):
             member.terminate()
     deadline = time.monotonic() + GRACE_SECONDS
-    while any(map(_is_alive, family)) and time.monotonic() < deadline:
+    while any(map(is_alive, family)) and time.monotonic() < deadline:
         time.sleep(0.05)
     for member in family:
         with suppress(psutil.Error):
             member.kill()
 
 
-def _is_alive(process: psutil.Process) -> bool:
+def is_alive(process: psutil.Process) -> bool:
     """`psutil.wait_procs` would also wait on the dead that nobody has collected."""
     try:
         return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
