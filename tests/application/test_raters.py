@@ -144,6 +144,19 @@ def test_photos_follow_the_team_as_it_changes_and_no_answer_is_left_behind(proje
     assert {row["photo_id"] for row in waiting(project, Labels(project))} <= set(photos_of(lead))
 
 
+def test_deleted_projects_are_made_again_with_photos_that_load(project, server):
+    workbench.pick(project, 4, "random")
+    lead = Rater(server, workbench.sync(project, server.url, server.token).page)
+    ana, ben = (Rater(server, who.page) for who in join(project, "ana", "ben"))
+    workbench.sync(project)
+    for gone in (lead, ana):
+        lead.call("DELETE", f"/api/projects/{gone.project}/")
+    synced = workbench.sync(project)
+    tasks = [task for page in synced.pages.values() for task in Rater(server, page).tasks()]
+    assert (synced.waiting, len(tasks), len(ben.tasks())) == (4, 4, 2)
+    assert all(lead.http.get(task["data"]["image"]).is_success for task in tasks)
+
+
 def test_a_task_that_is_answered_while_it_is_moved_is_spared(project, server):
     workbench.pick(project, 3, "random")
     rater = Rater(server, workbench.sync(project, server.url, server.token).page)

@@ -44,6 +44,9 @@ def test_taps_become_marks_only_on_the_photos_that_ask_for_them(project, server,
         if shown != second.id:
             tap_photo(page, 0.2, 0.7)
             tap_photo(page, 0.6, 0.3)
+        if shown == first.id:
+            tap_photo(page, 0.8, 0.8)
+            page.keyboard.press("Control+z")
         press_grade(page, key)
         shown = submit(page)
     assert asked == [(first.id, True), (plain.id, False), (audit.id, False), (second.id, True)]

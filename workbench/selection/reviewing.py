@@ -48,7 +48,8 @@ def review(project: Project, count: int = 10) -> SecondLooks:
     # A label that was flagged stays so until it is settled, whatever a later model makes of it.
     doubted |= (pending & chance.keys()) - set(labels.disputed)
 
-    new, waiting = [], []
+    new: list[Suspect] = []
+    waiting = []
     for photo in sorted(photos_by_id(project, doubted), key=lambda photo: chance[photo.id]):
         label, file = model.classes[labels.of[photo.id]], photo.file(project)
         suspect = Suspect(
