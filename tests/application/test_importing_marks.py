@@ -55,7 +55,7 @@ def coco(*names):
         "day1/a.jpg",
         "images/0a1b2c3d-a.jpg",
         r"images\3\0a1b2c3d__a.jpg",
-        "../../label-studio/media/upload/3/0a1b2c3d-a.jpg",
+        "../../uploads/3/0a1b2c3d-a.jpg",
         "a_jpg.rf.66aa6301c619a9cf13fa5a05a04c9150.jpg",
     ],
 )
@@ -65,7 +65,13 @@ def test_coco_as_the_tools_export_it(paper, name):
 
 
 def test_other_folders_and_augmented_copies_are_not_used(paper, tmp_path):
-    names = ["b.jpg", "images/day2/c.jpg", "a_jpg.rf.66aa.jpg", "a_jpg.rf.77bb.jpg"]
+    names = [
+        "b.jpg",
+        "images/day2/c.jpg",
+        "20260504-c.jpg",
+        "a_jpg.rf.66aa.jpg",
+        "a_jpg.rf.77bb.jpg",
+    ]
     (tmp_path / "boxes.json").write_text(coco(*names))
     boxes, (note,) = read_boxes(paper, tmp_path / "boxes.json")
     assert list(boxes) == [B]

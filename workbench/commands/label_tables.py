@@ -140,13 +140,13 @@ def _rows(project: Project, labels: Labels, photos: Sequence[Photo]) -> dict[str
 def _every_photo(project: Project) -> tuple[list[str], list[Cells]]:
     labels, photos, columns = Labels(project), all_photos(project), photo_columns(project)
     rows = _rows(project, labels, photos)
-    if project.recall("model"):
+    if project.recall("model") and len(labels.votes) < len(photos):
         for key, cells in _predicted(
             project, [p for p in photos if p.id not in labels.votes]
         ).items():
             rows[key] |= cells
     value = ["value"] if project.scale.numeric else []
-    ours = ["label", "grade", *value, "source", "confidence", "id", "group", "part"]
+    ours = ["label", "grade", *value, "source", "confidence", "flag", "id", "group", "part"]
     ours += ["dispute", "grades"]
     taken = {"file", "value", *ours}
     titles = {t: f"table_{t}" if plain(t) in taken else t for t in column_names(columns)}
@@ -156,15 +156,20 @@ def _every_photo(project: Project) -> tuple[list[str], list[Cells]]:
 
 
 def _predicted(project: Project, photos: list[Photo]) -> dict[str, Cells]:
+    """What `predict` would write."""
+    from exporters.runtime.grading import Graded
+    from workbench.deployment.predicting import grades_of
     from workbench.models.model import load_model
+    from workbench.models.screening import flags
 
-    model, scale, found = load_model(project), project.scale, {}
-    probabilities = model.probabilities(project, photos)
+    model = load_model(project)
+    probabilities = model.probabilities(project, photos, exact=True)
     if missing := len(photos) - len(probabilities):
         say(f"{counted(missing, 'photo')} cannot be read now, and got no grade.")
-    numbers = model.decide(list(probabilities.values())) if probabilities else []
-    for (key, row), number in zip(probabilities.items(), numbers, strict=True):
-        label = scale.spelling(model.classes[number]) or model.classes[number]
-        cells: Cells = {"label": label, "grade": label, "source": MODEL}
-        found[key] = cells | {"confidence": round(float(row[number]), 4)}
+    grades, flagged, found = grades_of(project, model), flags(project, None, photos, exact=True), {}
+    for key, shares in probabilities.items():
+        row = grades.row(Graded("", shares, flagged.get(key, "")))
+        cells = dict(zip(grades.header, row, strict=True))
+        kept = {title: cells.get(title) or None for title in ("label", "confidence", "flag")}
+        found[key] = kept | {"grade": cells["label"], "value": cells.get("value"), "source": MODEL}
     return found

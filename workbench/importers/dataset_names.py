@@ -10,12 +10,14 @@ from workbench.importers.tables import Row
 from workbench.store.project import Project
 
 TOOLS_FOLDERS = re.compile(
-    r"(?:^|(?<=/))(?:(?:images|upload)/\d+|images|labels|masks|annotations|data|obj_\w+_data"
+    r"(?:^|(?<=/))(?:images/\d+|images|labels|masks|annotations|data|obj_\w+_data"
     r"|(?:train|val|valid|test)\d*)/",
     re.IGNORECASE,
 )
-# Label Studio puts 8 random digits before an upload's name.
-UPLOAD_PREFIX = re.compile(r"[0-9a-f]{8}(?:-|__)(?=.)")
+# Label Studio puts 8 random digits before an upload's name. A date there belongs to the name.
+UPLOAD_PREFIX = re.compile(r"(?!20\d\d[01]\d[0-3]\d)[0-9a-f]{8}(?:-|__)(?=.)")
+# Its COCO files lead from the export to its own store of uploads, or name a local file in a query.
+UPLOADS = re.compile(r"^(?:\.\./.*|.*/upload)/\d+/(?=[0-9a-f]{8}-)|^.*\?d=")
 # Roboflow turns leaf.jpg into leaf_jpg.rf.<hash>.jpg.
 ROBOFLOW_SUFFIX = re.compile(r"(?:_(?:jpe?g|png|heic|tiff?|webp|bmp))?\.rf\.\w+(?:\.\w+)?$", re.I)
 MASK_SUFFIX = re.compile(r"[-_. ](?:mask|seg|segmentation|label|gt)$", re.IGNORECASE)
@@ -38,7 +40,7 @@ def match_names(
 def _spellings(name: str) -> Iterator[str]:
     """The name itself first, since photos may have been added under a tool's names."""
     yield name
-    path = re.sub(r"^.*/(?=upload/\d+/)|^.*\?d=", "", unquote(name).replace("\\", "/"))
+    path = UPLOADS.sub("", unquote(name).replace("\\", "/"))
     folders, slash, file = path.rpartition("/")
     unprefixed = file[prefix.end() :] if (prefix := UPLOAD_PREFIX.match(file)) else file
     for start in dict.fromkeys([folders + slash, TOOLS_FOLDERS.sub("", folders + slash)]):

@@ -20,7 +20,7 @@ MAX_BYTES = 2 * 2**30
 STRIP = 512
 THUMBNAIL = 16
 MEAN_GAP, LARGEST_GAP = 1.5, 12
-"""Of 255. Saving at JPEG quality 50 or at half the size stays well within them."""
+"""Of 255. Saving at JPEG quality 50, or at half the size, stays within them on real photos."""
 JPEG_MARKER = re.compile(rb"\xff([^\x00\xff\xd0-\xd7])")
 START_OF_SCAN, END_OF_IMAGE, COMMENT = 0xDA, 0xD9, 0xFE
 

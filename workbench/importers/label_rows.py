@@ -87,10 +87,15 @@ def _refuse_predictions(table: Table) -> None:
         and "id" not in table.titles
     ):
         return  # `predict` writes no such column, so somebody added it.
-    sourced = set(table.titles) >= OUR_EXPORT | {"source"}
-    confidences = [] if sourced else [row.titled.get("confidence", "") for row in table.rows]
+    if {"id", "source"} <= set(table.titles):
+        return  # Each row says who graded it.
+    confidences = (row.titled.get("confidence", "") for row in table.rows)
     probabilities = sum(title.startswith("p_") for title in table.titles)
-    if probabilities > 1 or any(re.fullmatch(r"0[.,]\d{3,}|1[.,]0000", one) for one in confidences):
+    if (
+        probabilities > 1
+        or {"confidence", "flag"} <= set(table.titles)
+        or any(re.fullmatch(r"0[.,]\d{3,}|1[.,]0000", one) for one in confidences)
+    ):
         raise WorkbenchError(
             f"{table.path} holds a model's grades, which must not become labels: the model would "
             "be scored against itself. Put experts' grades in a column of their own, and name it "
