@@ -207,3 +207,12 @@ def test_the_camera_and_a_bare_date_come_from_exif(empty, drawn, tmp_path):
     Image.open(drawn.photos / "leaf-0001.jpg").save(tmp_path / "a.jpg", exif=exif)
     workbench.add(empty, [tmp_path / "a.jpg"])
     assert list(photo_columns(empty).values()) == [{"date": "2026-05-04", "camera": "Canon EOS R"}]
+
+
+def test_a_photo_from_before_format_3_is_read_once_more_for_its_thumbnail(empty, shoot):
+    (day,) = shoot(day=[1])
+    workbench.add(empty, [day])
+    empty.db.execute("UPDATE photos SET thumbnail = NULL")
+    workbench.add(empty, [day])
+    Image.open(day / "IMG_1.jpg").convert("RGB").save(day / "IMG_1.jpg", quality=60)
+    assert workbench.add(empty, [day]).added == 0

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
-from workbench.store.photos import all_photos
 from workbench.store.project import Project
 from workbench.store.scales import plain
 
@@ -38,14 +37,18 @@ def photo_columns(
         return {spelling(title): text for title, text in cells.items()}
 
     found, plants, spellings = {}, {}, dict[str, str]()
-    for photo in all_photos(project):
-        cells = titled(stored.get(photo.id, {}))
-        if photo.plant:
-            typed = cells.setdefault("plant", photo.plant)
-            is_whole = identifier(typed) == photo.plant
-            plants[photo.id] = spellings.setdefault(photo.plant, typed if is_whole else photo.plant)
-        ours = {"date": photo.day, "site": photo.site, "camera": cells.get("camera", photo.camera)}
-        found[photo.id] = cells | {name: text for name, text in ours.items() if text}
+    for key, plant, day, site, camera in project.db.execute(
+        "SELECT id, plant, coalesce(date, date(taken, 'unixepoch')), site, camera"
+        " FROM photos WHERE NOT removed ORDER BY id"
+    ):
+        cells = titled(stored.get(key, {}))
+        if plant:
+            typed = cells.setdefault("plant", plant)
+            plants[key] = spellings.setdefault(
+                plant, typed if identifier(typed) == plant else plant
+            )
+        ours = {"date": day, "site": site, "camera": cells.get("camera", camera)}
+        found[key] = cells | {name: text for name, text in ours.items() if text}
     for plot_map in plot_maps(project) if with_maps else []:
         keys = [spelling(key) for key in plot_map.keys]
         rows = {
