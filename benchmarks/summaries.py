@@ -20,7 +20,7 @@ from active_learning.trials import Estimates, analyse
 from benchmarks import data, report
 
 SETS, LABELS = ["coffee", "soybean", "aphids"], [30, 300]
-REPEATS, MODELS = 500, 5
+REPEATS, MODELS, REFITS = 500, 5, 60
 CELLS, BLOCKS, CHECKS = 4, 4, 15
 PLANTS, SCOUTED = 25, 400
 """Photos of each plot in a trial, and of each block in a scouting round."""
@@ -142,6 +142,29 @@ def one_round(photos: Photos, effects: Floats, biased: bool, seed: int, tally: T
     tally["spread"] += list(values.reshape(CELLS, -1).std(axis=1, ddof=1))
 
 
+def checks_that_train(name: str) -> list[object]:
+    """Checks drawn before any model, which then learns from them alone and holds each one out."""
+    pool, answers, _ = data.task(name).start(0)
+    size, tally = len(answers) // CELLS, defaultdict[str, list[float]](list)
+    for seed in range(REFITS):
+        rng = np.random.default_rng(seed)
+        rows = np.argsort(-answers + rng.normal(size=len(answers)))[: CELLS * size]
+        rows = rng.permuted(rows.reshape(CELLS, size), axis=1).ravel()
+        drawn = np.arange(len(rows)) % size < CHECKS
+        labelled = np.sort(rows[drawn])
+        head = replace(pool, labelled=labelled, labels=answers[labelled]).head
+        beliefs = head.probabilities(pool.space.features)
+        beliefs[labelled] = head.held_out
+        field, places = Photos(answers[rows], beliefs[rows]), np.arange(len(rows))
+        draws = [Draw(part, np.ones(size, bool), drawn[part]) for part in np.split(places, CELLS)]
+        survey = Survey(places // size, places, None, drawn, combine(draws, drawn, field.beliefs))
+        values = field.index.by_class[field.truth]
+        means, truth = survey.means(field.index, values), values.reshape(CELLS, -1).mean(axis=1)
+        tally["holds"] += holds(means, truth)
+        tally["range"].append(float(np.ptp(means.value) / np.ptp(truth)))
+    return [name, *(f"{100 * np.mean(tally[key]):.1f}" for key in ("holds", "range"))]
+
+
 def textbook_width(spread: float, grades: int) -> float:
     """Of Student's interval on random grades."""
     return float(2 * stdtrit(grades - 1, 0.975) * spread / np.sqrt(grades))
@@ -185,4 +208,9 @@ def main() -> None:
         f"Width of the index's interval with {CHECKS} checks of {SCOUTED} photos",
         [*start, "Ours", "Ours, no model", "Student's", "ppi-python", "Grades alone for our width"],
         widths,
+    )
+    report.table(
+        f"Checks that train the model which they check, {REFITS} repeats (%)",
+        ["Set", "Intervals that hold", "Share of the true effect found"],
+        map(checks_that_train, SETS),
     )

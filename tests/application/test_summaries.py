@@ -154,6 +154,18 @@ def test_photos_that_arrive_after_the_draw_get_checks_of_their_own(field, drawn,
     assert summary(field).cells[0].index.low is not None
 
 
+def test_photos_that_the_model_refuses_are_counted_and_never_drawn(field, tmp_path):
+    (tmp_path / "black").mkdir()
+    for shade in range(3):
+        Image.new("RGB", (320, 240), (shade * 4,) * 3).save(tmp_path / "black" / f"{shade}.png")
+    workbench.add(field, [tmp_path / "black"])
+    found = summary(field, "treatment")
+    unnamed = found.cells[-1]
+    assert (unnamed.values, unnamed.photos, unnamed.left_out) == (("",), 3, 3)
+    assert unnamed.index.value is None and "the model refuses" in " ".join(found.notes)
+    assert not any("black" in photo.path for photo in pick_checks(field, 500, "").photos)
+
+
 def test_a_fully_graded_trial_is_exact(bare, drawn, layout, tmp_path):
     lost = next(name for name, cells in layout.items() if cells["treatment"] == "soap")
     label(bare, drawn.truth | {lost: "cannot grade"})
@@ -311,7 +323,7 @@ def test_the_season_guide(drawn, layout, template, tmp_path, monkeypatch, capsys
     oil = results[6]
     assert (oil["treatment"], oil["date"], oil["plots"]) == ("oil", "AUDPC", 4)
     assert oil["p_holm"] < 0.01 and oil["abbott_low"] > 40
-    assert (len(rows("plots.csv")), len(rows("photos.csv")), len(rows("blocks.csv"))) == (
+    assert (len(rows("plots.csv")), len(rows("grades.csv")), len(rows("blocks.csv"))) == (
         24,
         200,
         4,
