@@ -10,7 +10,9 @@ from active_learning.arrays import Floats, Ints
 def fit_link(
     terms: Floats, labels: Ints, expected: Floats, spread: Floats, offset_spread: float
 ) -> tuple[Floats, Floats]:
-    """Slopes and class offsets for `logits = terms @ slopes + offsets`.
+    """Slopes and class offsets for `logits = terms @ slopes + offsets`. It minimises
+
+        -sum_i log softmax(logits_i)[label_i] + |(values - expected) / spread|^2 / 2
 
     `terms` is photos x classes x terms. Gaussian priors keep the fit finite when classes are
     separable or unseen. The likelihood is conditional on the photo, so it does not need the
@@ -35,6 +37,6 @@ def fit_link(
 
 
 def fit_sharpness(logits: Floats, labels: Ints) -> float:
-    """One factor for all logits, held near 1."""
+    """One factor for all logits, held near 1: temperature scaling (Guo et al. 2017)."""
     slopes, _ = fit_link(logits[:, :, None], labels, np.ones(1), np.full(1, 0.3), 1e-3)
     return float(slopes[0])

@@ -4,7 +4,10 @@ import numpy as np
 
 from active_learning.arrays import Bools, Floats, Ints
 
-UNSEEN_TOLL = 100.0
+UNSEEN_THRESHOLD = 100.0
+"""No probability reaches it, so a class that has no label is never named."""
+ROUNDS = 15
+"""Each goes half of the way to the fixed point."""
 
 
 def decide(probabilities: Floats, rule: Floats) -> Ints:
@@ -13,21 +16,24 @@ def decide(probabilities: Floats, rule: Floats) -> Ints:
 
 
 def macro_f1_rule(probabilities: Floats, seen: Bools) -> Floats:
-    """The rule with the best expected macro-F1 on a pool; it never names an unseen class.
+    """The rule with the best expected macro-F1 on a pool.
 
-    Calling one more photo class c changes that class's F1 by (2p - F1) / (true + called), so
-    the rule is the fixed point of those gains.
+    With F1 = 2 hits / (true + predicted), naming one more photo of probability p changes it by
+
+        2 (p - F1 / 2) / (true + predicted)
+
+    (Lipton et al. 2014 derive the threshold of F1 / 2). The rule is the fixed point of these gains.
     """
     classes = len(seen)
     expected = probabilities.sum(axis=0)
-    gain, toll = np.ones(classes), np.where(seen, 0.0, UNSEEN_TOLL)
-    for _ in range(15):
-        called = np.eye(classes)[(probabilities * gain - toll).argmax(axis=1)]
-        size = expected + called.sum(axis=0) + 1
-        half_f1 = (called * probabilities).sum(axis=0) / size
+    gain, threshold = np.ones(classes), np.where(seen, 0.0, UNSEEN_THRESHOLD)
+    for _ in range(ROUNDS):
+        predicted = np.eye(classes)[(probabilities * gain - threshold).argmax(axis=1)]
+        size = expected + predicted.sum(axis=0) + 1
+        half_f1 = (predicted * probabilities).sum(axis=0) / size
         gain = np.where(seen, (gain + size[seen].min() / size) / 2, 1)
-        toll = np.where(seen, (toll + gain * half_f1) / 2, toll)
-    return np.diag(gain) - toll
+        threshold = np.where(seen, (threshold + gain * half_f1) / 2, threshold)
+    return np.diag(gain) - threshold
 
 
 def with_miss_cost(rule: Floats, misses: Bools, cost: float) -> Floats:
@@ -39,4 +45,4 @@ def with_miss_cost(rule: Floats, misses: Bools, cost: float) -> Floats:
 
 def threshold_rule(thresholds: Floats, seen: Bools) -> Floats:
     """Names the class that passes its own threshold by the largest factor."""
-    return np.diag(1 / thresholds) - np.where(seen, 0.0, UNSEEN_TOLL)
+    return np.diag(1 / thresholds) - np.where(seen, 0.0, UNSEEN_THRESHOLD)

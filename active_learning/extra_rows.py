@@ -1,6 +1,6 @@
 """Training rows beyond the labelled ones: synthetic rare grades and guesses on the pool.
 
-Each function returns rows, a class distribution per row, and a weight per row.
+Each function returns rows, a class per row, and a weight per row.
 """
 
 import numpy as np
@@ -9,8 +9,8 @@ from scipy import sparse
 from active_learning.arrays import Floats, Ints, at_most
 from active_learning.space import Space
 
-Extra = tuple[Floats, Floats, Floats]
-GUESSED_ROWS = 600
+Extra = tuple[Floats, Ints, Floats]
+GUESSED_ROWS = 300
 GUESS_WEIGHT = 0.2
 NEIGHBOURS = 10
 
@@ -33,23 +33,23 @@ def adasyn(rows: Floats, labels: Ints, classes: int, seed: int) -> Extra:
             continue  # ADASYN has nothing to add to a class that touches no other.
         made_rows.append(new_rows[len(rows) :])
         made_labels.append(new_labels[len(rows) :])
-    shares = np.eye(classes)[np.concatenate(made_labels)]
-    return np.concatenate(made_rows), shares, np.ones(len(shares))
+    made = np.concatenate(made_labels)
+    return np.concatenate(made_rows), made, np.ones(len(made))
 
 
 def surer_half(probabilities: Floats) -> Ints:
     """The more confident half of the rows of each predicted class."""
-    called, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
-    keep = np.zeros(len(called), bool)
-    for label in np.unique(called):
-        keep |= (called == label) & (confidence >= np.median(confidence[called == label]))
+    predicted, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
+    keep = np.zeros(len(predicted), bool)
+    for label in np.unique(predicted):
+        keep |= (predicted == label) & (confidence >= np.median(confidence[predicted == label]))
     return np.flatnonzero(keep)
 
 
 def confident_guesses(space: Space, unlabelled: Ints, probabilities: Floats) -> Extra:
     kept = at_most(surer_half(probabilities), GUESSED_ROWS)
-    shares = np.eye(probabilities.shape[1])[probabilities[kept].argmax(axis=1)]
-    return space.scaled(unlabelled[kept]), shares, np.full(len(kept), GUESS_WEIGHT)
+    guesses = probabilities[kept].argmax(axis=1)
+    return space.scaled(unlabelled[kept]), guesses, np.full(len(kept), GUESS_WEIGHT)
 
 
 def propagate(space: Space, beliefs: Floats, labelled: Ints) -> Floats:

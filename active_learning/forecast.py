@@ -7,6 +7,7 @@ from active_learning.metrics import Estimate
 
 MORE = 100
 # The usual, lowest and highest power. Errors between neighbouring grades fade more slowly.
+# They and the luck span the learning curves of the benchmark sets, without their test photos.
 DECAY_IF_ORDERED, DECAY_IF_UNORDERED = (0.25, 0.1, 0.5), (0.8, 0.3, 2.5)
 LUCK = 0.02
 WORTHWHILE = 0.01
@@ -23,7 +24,11 @@ class Forecast:
 def forecast(probabilities: Floats, labelled: int, ordered: bool, more: int = MORE) -> Forecast:
     """From the head's probabilities on the unlabelled pool.
 
-    Calibrated confidence gives today's error, which then falls as a power of the label count.
+    Calibrated confidence gives today's error, which then falls as a power of the label count
+    (Cortes et al. 1994):
+
+        gain = error * (1 - (labelled / (labelled + more)) ** decay)
+
     The range allows for other powers and for the luck of the batches.
     """
     more = min(more, len(probabilities))

@@ -1,16 +1,28 @@
-"""Bayesian ridge regression with one prior variance per feature block."""
+"""Bayesian ridge regression with one prior variance per feature block.
 
+As a Gaussian process (Rasmussen and Williams 2006, chapters 2 and 5), the targets have the kernel
+
+    K = 1 + sum over blocks b of weight_b X_b X_b' + noise I
+
+where the 1 is the intercept.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg
 from scipy.linalg import lapack
 from scipy.optimize import minimize
 
-from active_learning.arrays import Floats, Ints, rows_by_group
+from active_learning.arrays import Floats
 
 PRIOR_NOISE = 0.1
+"""Against blocks whose weights add up to 1."""
 PRIOR_LOG_SPREAD = 1.5
+"""How far the labels may move a weight's logarithm. Both were chosen on the benchmark sets."""
 NOISE_FLOOR = 1e-3
+"""Keeps the kernel well conditioned in single precision."""
 CHUNK = 4096
 
 
@@ -33,15 +45,16 @@ def invert(matrix: Floats) -> tuple[Floats, float]:
     return lower + np.tril(lower, -1).T, 2 * float(np.log(np.diag(factor)).sum())
 
 
-def learn_prior(grams: Floats, targets: Floats) -> Prior:
+def learn_prior(blocks: Sequence[Floats], targets: Floats) -> Prior:
     """Block weights and noise that maximise the evidence, held near an even split.
 
-    `grams` has one Gram matrix per block. The overall scale of the targets is integrated out.
+    With the overall scale of the n x m targets Y profiled out, it minimises
+
+        n m log trace(Y' K^-1 Y) + m log det K + |log weights - log start|^2 / spread^2
     """
-    blocks, count, _ = grams.shape
-    outputs = targets.shape[1]
-    flat = grams.reshape(blocks, -1)
-    start = np.log([*Prior.even(blocks).block_weights, PRIOR_NOISE])
+    count, outputs = targets.shape
+    flat = np.stack([(block @ block.T).ravel() for block in blocks]).astype(np.float64)
+    start = np.log([*Prior.even(len(blocks)).block_weights, PRIOR_NOISE])
 
     def loss(logs: Floats) -> tuple[float, Floats]:
         values = np.exp(logs)
@@ -70,40 +83,34 @@ def learn_prior(grams: Floats, targets: Floats) -> Prior:
 
 
 def solve(
-    rows: Floats, targets: Floats, weights: Floats, noise: float, groups: Ints
+    rows: Floats,
+    targets: Floats,
+    weights: Floats,
+    noise: float,
+    nuisance: Floats,
+    nuisance_weight: float,
 ) -> tuple[Floats, Floats]:
-    """Coefficients, intercept last, and each row's prediction with its whole group left out."""
-    root = np.sqrt(weights)[:, None]
-    wanted, members = targets * root, rows_by_group(groups)
-    count, width = len(rows), rows.shape[1] + 1
-    held_out = wanted.copy()
+    """The layer W and the bias b that minimise
 
-    def design(part: Ints) -> Floats:
-        return np.hstack([rows[part], np.ones((len(part), 1))]) * root[part]
+        sum_i weight_i |x_i W + b - y_i|^2 + nuisance_weight |D W|^2 + noise (|W|^2 + |b|^2)
 
+    where the rows of D are changes in the features that should not change a score.
+    """
+    roots = np.sqrt(np.append(weights, np.full(len(nuisance), nuisance_weight)))[:, None]
+    intercept = np.arange(len(roots)) < len(rows)
+    design = np.column_stack([np.vstack([rows, nuisance]), intercept])
+    design *= roots.astype(design.dtype)
+    wanted = roots * np.vstack([targets, np.zeros((len(nuisance), targets.shape[1]))])
+    count, width = design.shape
     if count <= width:
-        whole = design(np.arange(count))
-        precision, _ = invert(whole @ whole.T + noise * np.eye(count))
-        dual = precision @ wanted
-        for group in members:
-            held_out[group] -= np.linalg.solve(precision[np.ix_(group, group)], dual[group])
-        return whole.T @ dual, held_out / root
-
-    # A few thousand rows at a time, so that memory does not grow with the labels.
-    step = max(CHUNK * len(members) // count, 1)
-    batches = [members[start : start + step] for start in range(0, len(members), step)]
-    gram, moments = noise * np.eye(width), np.zeros((width, wanted.shape[1]))
-    for part in map(np.concatenate, batches):
-        chunk = design(part)
-        gram += chunk.T @ chunk
-        moments += chunk.T @ wanted[part]
-    covariance, _ = invert(gram)
-    coefficients = covariance @ moments
-    for batch in batches:
-        chunk, ends = design(np.concatenate(batch)), np.cumsum(list(map(len, batch)))[:-1]
-        for group, own, projected in zip(
-            batch, np.split(chunk, ends), np.split(chunk @ covariance, ends), strict=True
-        ):
-            pivot = np.eye(len(group)) - projected @ own.T
-            held_out[group] -= np.linalg.solve(pivot, wanted[group] - own @ coefficients)
-    return coefficients, held_out / root
+        kernel = design @ design.T + noise * np.eye(count)
+        layer = design.T @ linalg.cho_solve(linalg.cho_factor(kernel), wanted).astype(design.dtype)
+    else:
+        # Sums over many rows need double precision, and a few thousand at a time bound its memory.
+        gram, moments = noise * np.eye(width), np.zeros((width, targets.shape[1]))
+        for start in range(0, count, CHUNK):
+            part = design[start : start + CHUNK].astype(np.float64)
+            gram += part.T @ part
+            moments += part.T @ wanted[start : start + CHUNK]
+        layer = linalg.cho_solve(linalg.cho_factor(gram), moments)
+    return layer[:-1], layer[-1]

@@ -19,14 +19,23 @@ class Space:
     Every block is centred and scaled to a mean squared length of 1, so that a block's weight
     comes from the labels and not from its width. Rows are scaled on demand, which lets
     `features` be half precision or a memory map.
+
+    `token` is the block of a transformer's class token. Each row of `relighting` is the change
+    that another light made to one photo's features.
     """
 
-    def __init__(self, features: Floats, widths: Sequence[int]) -> None:
+    def __init__(
+        self,
+        features: Floats,
+        widths: Sequence[int],
+        token: int | None = None,
+        relighting: Floats | None = None,
+    ) -> None:
         if features.ndim != 2 or features.shape[1] != sum(widths) or not len(features):
             raise ValueError(
                 f"features must have rows of {sum(widths)} columns; got shape {features.shape}"
             )
-        self.features = features
+        self.features, self.token = features, token
         self.widths = tuple(widths)
         self.blocks = [slice(*ends) for ends in pairwise(np.cumsum([0, *widths]).tolist())]
         sample = features[at_most(np.arange(len(features)), SCALING_SAMPLE)].astype(np.float32)
@@ -38,6 +47,8 @@ class Space:
                 # The floor keeps nearly constant columns from amplifying rounding noise.
                 floored = spread[block] + 0.05 * spread[block].mean()
                 self.scale[block] = 1 / (floored * np.linalg.norm(spread[block] / floored))
+        changes = sample[:0] if relighting is None else relighting
+        self.relighting: Floats = (changes * self.scale).astype(np.float32)
 
     def __len__(self) -> int:
         return len(self.features)
@@ -47,6 +58,13 @@ class Space:
         values -= self.centre
         values *= self.scale
         return values
+
+    def dot(self, rows: Ints, weights: Floats) -> Floats:
+        """Unscaled rows times a layer, a few at a time."""
+        if not weights.any():
+            return np.zeros((len(rows), weights.shape[1]))
+        chunks = np.array_split(rows, len(rows) // CHUNK + 1)
+        return np.vstack([self.features[part].astype(np.float32) @ weights for part in chunks])
 
     def stretch(self, block_weights: Floats) -> Floats:
         """Column factors that make dot products weigh each block as given."""

@@ -17,7 +17,7 @@ from benchmarks.speed import phone_sized
 from exporters.runtime import onnx_backend
 from exporters.runtime.bundle import Bundle
 from workbench.models.grader import Grader
-from workbench.models.model import load_model
+from workbench.models.storing import load_model
 from workbench.store.versions import bundle_name
 
 TIMED_PHOTOS, DISTIL_MINUTES = 48, 4

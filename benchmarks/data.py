@@ -13,22 +13,28 @@ from typing import Any
 import numpy as np
 
 import workbench
-from active_learning.arrays import Bools, Floats, Ints
-from active_learning.head import HeadOptions
+from active_learning import metrics
+from active_learning.arrays import Bools, Floats, Ints, numbered
+from active_learning.heads.interface import HeadOptions
+from active_learning.patches import Patches
 from active_learning.simulation import hold_out
 from active_learning.strategies import Pool
 from exporters.runtime.grading import write_csv
-from workbench.analysis.simulating import unlabelled_pool
 from workbench.commands.demo.coffee import CLASSES as SEVERITY
 from workbench.features.embedding import Embedded, features_of
+from workbench.features.relighting import photos_to_relight
 from workbench.features.spec import Encoder, stock_encoder
-from workbench.store.photos import Photo, all_photos
+from workbench.store.photos import Photo, all_photos, flaws
 from workbench.support.files import write_whole
 
 HERE = Path(__file__).parent
 DATA = Path(os.environ.get("WORKBENCH_DATA", HERE.parent.parent / "shared" / "data"))
+FIELD_DATA = Path(os.environ.get("WORKBENCH_FIELD_DATA", HERE / "work" / "field"))
+"""The sets that state no licence, which are unpacked from their own repositories."""
 WORK = HERE / "work"
-TASKS = ["coffee", "tea", "coffee-stress", "strawberry", "coffee-noisy"]
+TASKS = ["aphids", "lesions", "soybean", "coffee", "strawberry-levels", "weeds"]
+BY_KAPPA = ("aphids", "lesions", "soybean")
+ORDERS = [SEVERITY, ["low", "high"], list("0123"), list("01234")]
 
 
 def table(path: Path) -> list[dict[str, str]]:
@@ -51,7 +57,12 @@ class Task:
 
     @property
     def ordered(self) -> bool:
-        return self.classes == SEVERITY
+        return self.classes in ORDERS
+
+    @property
+    def metric(self) -> metrics.Metric:
+        by_kappa = self.name in BY_KAPPA
+        return metrics.kappa(len(self.classes), ordered=True) if by_kappa else metrics.macro_f1
 
     def embedded_by(self, encoder: Encoder) -> Embedded:
         return features_of(self.project, encoder, self.photos)
@@ -63,20 +74,52 @@ class Task:
     def held(self, seed: int) -> Bools:
         return hold_out(self.truth, self.groups, 0.3, seed) if self.tuning else self.test
 
-    def start(self, seed: int, embedded: Embedded | None = None) -> tuple[Pool, Ints, Floats]:
-        """An unlabelled pool, its answers, and the held-out features.
-
-        Each seed keeps its own 90% of the pool, so that strategies without any randomness vary.
-        """
+    def start(self, seed: int, embedded: Embedded | None = None) -> "Start":
+        """Each seed keeps its own 90% of the pool, so that strategies with no randomness vary."""
         embedded, held = embedded or self.embedded, self.held(seed)
         members = ~held & (np.random.default_rng(seed).random(len(held)) < 0.9)
-        pool = unlabelled_pool(self.project, embedded, members)
-        options = HeadOptions(len(self.classes), self.ordered)
-        pool = replace(pool, options=options, class_names=tuple(self.classes))
+        part, tested = embedded.only(members), embedded.only(held)
+        # One set of relit copies serves every seed. None is of a frozen test photo.
+        space, patches = part.for_heads(photos_to_relight(embedded.only(~self.test).photos))
+        nothing, flawed = np.zeros(0, int), flaws(part.photos)
+        pool = Pool(
+            space,
+            HeadOptions(len(self.classes), self.ordered),
+            tuple(self.classes),
+            groups=self.groups[members],
+            twins=numbered(photo.twin for photo in part.photos),
+            poor=np.array([photo.id in flawed for photo in part.photos]),
+            labelled=nothing,
+            labels=nothing,
+            waiting=nothing,
+            excluded=nothing,
+            patches=patches,
+        )
         answers = self.truth[members]
         if self.name.endswith("noisy"):
             answers = _off_by_one(answers, len(self.classes), seed)
-        return pool, answers, embedded.features[held]
+        return Start(pool, answers, np.flatnonzero(members), tested.features, tested.for_heads()[1])
+
+
+@dataclass(frozen=True)
+class Start:
+    """An unlabelled pool with its answers, and the held-out photos."""
+
+    pool: Pool
+    answers: Ints
+    members: Ints
+    """Each pool row's place in the task."""
+    features: Floats
+    patches: Patches | None
+
+    def labelled(self, rows: Ints) -> Pool:
+        return replace(self.pool, labelled=rows, labels=self.answers[rows])
+
+    def probabilities(self, pool: Pool) -> Floats:
+        return pool.predict(self.features, self.patches)
+
+    def predicted(self, pool: Pool) -> Ints:
+        return pool.head.decide(self.probabilities(pool))
 
 
 def _off_by_one(labels: Ints, classes: int, seed: int) -> Ints:
@@ -89,8 +132,8 @@ def _off_by_one(labels: Ints, classes: int, seed: int) -> Ints:
 def feature_project(photos: str) -> workbench.Project:
     """Holds a set's features and groups, and never a label."""
     project = workbench.init(WORK / photos, classes=SEVERITY, audit=0)
-    groups = DATA / photos / "labels.csv" if photos == "strawberry" else None
-    workbench.add(project, [DATA / photos / "photos"], groups)
+    groups = folder_of(photos) / "labels.csv" if photos == "strawberry" else None
+    workbench.add(project, [folder_of(photos) / "photos"], groups)
     return project
 
 
@@ -121,15 +164,19 @@ def remembered(name: str, measure: Callable[[], Any]) -> Any:
     return json.loads(path.read_bytes())
 
 
+def folder_of(source: str) -> Path:
+    return FIELD_DATA / source if source in ("aphids", "soybean") else DATA / source
+
+
 def _source(name: str) -> str:
-    return name if (DATA / name).is_dir() else name.split("-")[0]
+    return name if folder_of(name).is_dir() else name.split("-")[0]
 
 
 def _labels(name: str, files: Sequence[str]) -> list[str]:
     if name == "tea":
         return [file.split("/")[0] for file in files]
     column = "stress" if name == "coffee-stress" else "label"
-    given = {row["file"]: row[column] for row in table(DATA / _source(name) / "labels.csv")}
+    given = {row["file"]: row[column] for row in table(folder_of(_source(name)) / "labels.csv")}
     return [given[file] for file in files]
 
 
@@ -139,17 +186,17 @@ def task(name: str, tuning: bool = False) -> Task:
     source = _source(name)
     project = feature_project(source)
     # The leaves with masks are some of the coffee leaves, and keep their side of its split.
-    split = table(HERE / "splits" / f"{name.split('-')[0]}.csv")
-    rows = [row for row in split if (DATA / source / "photos" / row["file"]).exists()]
+    split = table(HERE / "splits" / f"{source.removesuffix('-regions')}.csv")
+    rows = [row for row in split if (folder_of(source) / "photos" / row["file"]).exists()]
     kept = [
         (row, label)
         for row, label in zip(rows, _labels(name, [row["file"] for row in rows]), strict=True)
         if label != "unassigned" and not (tuning and row["part"] == "test")
     ]
     names = {label for _, label in kept}
-    classes = SEVERITY if names == set(SEVERITY) else sorted(names)
+    classes = next((order for order in ORDERS if names == set(order)), sorted(names))
     by_path = {path: photo for photo in all_photos(project) for path in photo.paths}
-    files = [DATA / source / "photos" / row["file"] for row, _ in kept]
+    files = [folder_of(source) / "photos" / row["file"] for row, _ in kept]
     return Task(
         name,
         project,

@@ -12,7 +12,7 @@ from active_learning.metrics import accuracy, macro_f1
 from active_learning.simulation import Curve
 from benchmarks.data import Task, give_labels, pool_project, remembered, task
 from benchmarks.report import share, table
-from workbench.models.model import load_model
+from workbench.models.storing import load_model
 from workbench.support.formatting import points
 
 SEEDS = 3

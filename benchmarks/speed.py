@@ -9,16 +9,17 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from active_learning.maps import Activations
 from PIL import Image
 from pytorch_grad_cam import GradCAM
 from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 from skactiveml.classifier import SklearnClassifier
 from skactiveml.pool import Badge, MaxHerding
 from sklearn.linear_model import LogisticRegression
+from workbench.training.lessons import lesson_of
 
 import swav
 import workbench
-from active_learning.maps import Activations
 from active_learning.space import Space
 from active_learning.strategies import STRATEGIES, pick
 from benchmarks import plain
@@ -30,12 +31,11 @@ from workbench.features.network import BackboneNetwork, load_trunk
 from workbench.features.spec import NETWORK_BRANCH, stock_encoder
 from workbench.models.grader import Grader
 from workbench.models.heat import heat_maps
-from workbench.models.model import load_model
+from workbench.models.storing import load_model
 from workbench.store.photos import all_photos
 from workbench.store.settings import Backbone, Features
 from workbench.store.splits import TrainingSet
 from workbench.training.learner import Learner
-from workbench.training.lessons import lesson_of
 from workbench.training.recipe import Network, Stage
 
 LABELS, BATCH, POOL = 300, 50, 20_000

@@ -13,8 +13,8 @@ import tomlkit
 from streamlit.testing.v1 import AppTest
 
 import workbench
-from active_learning.head import HeadOptions
-from active_learning.maps import Activations
+from active_learning.heads.interface import HeadOptions
+from active_learning.patches import Layer, Patches
 from active_learning.space import Space
 from active_learning.strategies import Pool
 from workbench.commands.demo.leaves import CLASSES
@@ -213,15 +213,15 @@ def graded_blobs(count=300, classes=4, seed=0, noise=0.3):
 
 def make_pool(features, labels, labelled=NONE, classes=4, ordered=True, **changes):
     count, labelled = len(features), np.asarray(labelled, int)
-    cells = features[:, None] + np.random.default_rng(0).normal(size=(count, 6, 32))
-    space = Space(features, [12, 20])
+    cells = features[:, None, None] + np.random.default_rng(0).normal(size=(count, 2, 3, 32))
+    space = Space(features, [12, 20], token=0)
     fields = {
         "groups": np.arange(count),
         "twins": np.arange(count),
         "poor": np.zeros(count, bool),
         "waiting": NONE,
         "excluded": NONE,
-        "activations": Activations(lambda rows: cells[rows], space.blocks),
+        "patches": Patches(lambda rows: [[Layer.of(cells[row])] for row in rows], count),
     }
     names = tuple(f"grade {n}" for n in range(classes))
     options = HeadOptions(classes, ordered)

@@ -17,6 +17,10 @@ from .commands.label_tables import undo_import as undo_import
 from .commands.passes import run as run
 from .commands.removing import remove as remove
 from .commands.serving import up as up
+from .commands.summaries import pick_scouting_checks as pick_scouting_checks
+from .commands.summaries import scout as scout
+from .commands.summaries import summary as summary
+from .commands.summaries import trial as trial
 from .commands.sweeping import sweep as sweep
 from .deployment.finding import damage as damage
 from .deployment.finding import detect as detect
@@ -28,6 +32,7 @@ from .label_studio.syncing import sync as sync
 from .reports.document import report as report
 from .selection.batches import pick as pick
 from .selection.batches import pick_similar as pick_similar
+from .selection.checks import pick_checks as pick_checks
 from .selection.reviewing import review as review
 from .store.passes import passes as passes
 from .store.project import Project as Project
@@ -35,13 +40,13 @@ from .store.project import init as init
 from .store.versions import set_miss_cost as set_miss_cost
 from .store.versions import versions as versions
 from .support.errors import WorkbenchError as WorkbenchError
-from .training.by_recipe import train_recipe as train_recipe
 from .training.candidates import list_backbones as list_backbones
 from .training.candidates import use_backbone as use_backbone
 from .training.detector.choosing import set_detector as set_detector
-from .training.finetuning import distil as distil
-from .training.finetuning import finetune as finetune
+from .training.fitting import distil as distil
+from .training.fitting import finetune as finetune
 from .training.fitting import train as train
+from .training.fitting import train_recipe as train_recipe
 from .training.pretraining import adopt_backbone as adopt_backbone
 from .training.pretraining import pretrain as pretrain
 from .training.ready_recipes import copy_recipe as copy_recipe

@@ -12,7 +12,6 @@ import numpy as np
 from scipy.linalg import blas, cholesky, solve_triangular
 
 from active_learning.arrays import Floats, Ints, at_most
-from active_learning.maps import Disagreement
 from active_learning.ridge import Prior
 from active_learning.strategies import coverage, disagreement
 from active_learning.strategies.pool import Pick, Pool, highest
@@ -28,14 +27,13 @@ class Recipe:
     doubt: float = 1.0
     rarity: float = 0.5
     maps: float = 0.0
-    maps_kind: Disagreement = disagreement.DEFAULT_KIND
 
 
 def combined(
     pool: Pool, count: int, rng: np.random.Generator, recipe: Recipe = Recipe()
 ) -> list[Pick]:
     rows = _shortlist(pool, max(SHORTLIST, 2 * count), rng)
-    prior = pool.head.prior if pool.informed else Prior.even(len(pool.space.blocks))
+    prior = pool.prior
     covariance = _posterior_covariance(pool, rows, prior)
     worth, appeal, rarity = np.ones((3, len(rows)))
     contest = np.zeros(len(rows))
@@ -45,7 +43,7 @@ def combined(
         doubt = (pool.doubt[rows] + 0.01) ** recipe.doubt
         worth, appeal = np.sqrt(doubt) * rarity**recipe.rarity, doubt
         if recipe.maps:
-            scores = disagreement.map_disagreement(pool, rows, recipe.maps_kind, rng)
+            scores = disagreement.map_disagreement(pool, rows, rng)
             contest = (scores.argsort().argsort() + 1) / len(rows)
             appeal = appeal * contest**recipe.maps
     worth = (worth * ~pool.poor[rows] / (covariance.diagonal() + prior.noise)).astype(np.float32)

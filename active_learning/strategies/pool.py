@@ -1,6 +1,7 @@
 """What a strategy sees and what it returns."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,9 +9,11 @@ import numpy as np
 
 from active_learning.arrays import Bools, Floats, Ints
 from active_learning.forecast import Forecast, forecast
-from active_learning.head import Head, HeadOptions, fit_head
-from active_learning.maps import Activations
+from active_learning.heads.interface import Examples, HeadOptions
+from active_learning.patches import Patches
+from active_learning.ridge import Prior
 from active_learning.space import Space
+from active_learning.stacking import Stack
 from active_learning.threads import threads_for
 
 
@@ -37,8 +40,12 @@ class Pool:
     waiting: Ints
     """Offered and not yet answered; they count as chosen."""
     excluded: Ints
-    """Never to be offered, such as photos that could not be graded."""
-    activations: Activations | None = None
+    """Never to be offered or given a pseudo-label, such as photos that could not be graded."""
+    patches: Patches | None = None
+    marks: Mapping[int, Floats] = field(default_factory=dict)
+    """By labelled row: x and y of damaged spots, as shares of what the model sees."""
+    grades: Floats | None = None
+    """On a numeric scale, each label's place between the class numbers."""
 
     @cached_property
     def chosen(self) -> Ints:
@@ -54,13 +61,41 @@ class Pool:
         return len(np.unique(self.labels)) > 1
 
     @cached_property
-    def head(self) -> Head:
+    def examples(self) -> Examples:
+        return Examples(
+            self.space,
+            self.patches,
+            self.options,
+            self.groups,
+            rows=self.labelled,
+            labels=self.labels,
+            grades=self.labels.astype(float) if self.grades is None else self.grades,
+            unlabelled=np.union1d(self.candidates, self.waiting),
+            marks=self.marks,
+        )
+
+    @cached_property
+    def head(self) -> Stack:
         with threads_for(len(self.labelled)):
-            return fit_head(self.space, self.labelled, self.labels, self.groups, self.options)
+            return Stack(self.examples)
+
+    @property
+    def prior(self) -> Prior:
+        """How much each block of features matters."""
+        priors = [one.prior for one in self.head.scorers if one.prior] if self.informed else []
+        return priors[0] if priors else Prior.even(len(self.space.blocks))
 
     @cached_property
     def probabilities(self) -> Floats:
-        return self.head.probabilities(self.space.features)
+        if len(self.head.surveyed) == len(self.space):
+            return self.head.surveyed_probabilities
+        return self.predict(self.space.features, self.patches)
+
+    def predict(self, features: Floats, patches: Patches | None) -> Floats:
+        """Probabilities for any photos."""
+        meter, rows = self.head.meter, np.arange(len(features))
+        measures = patches.measures(meter, rows) if meter and patches else None
+        return self.head.probabilities(features, measures)
 
     @cached_property
     def leading(self) -> Ints:

@@ -1,6 +1,6 @@
-"""SwAV on lightly: a backbone and photos in, a backbone out."""
+"""SwAV on lightly: a backbone and photos in, and the task that trains the backbone out."""
 
 from swav.recipe import Recipe
-from swav.training import Collapsed, pretrain
+from swav.task import Task
 
-__all__ = ["Collapsed", "Recipe", "pretrain"]
+__all__ = ["Recipe", "Task"]

@@ -1,4 +1,4 @@
-"""Augmentations on whole batches, on the training device. None of them changes a hue much."""
+"""Augmentations on whole batches, on the training device."""
 
 import math
 
@@ -8,7 +8,10 @@ from torch.nn import functional
 
 from swav.recipe import Recipe
 
-BRIGHTNESS, WHITE_BALANCE = 0.15, 0.04
+# As far as phones and daylight differ, as logarithms. A hue is never turned: symptoms are hues.
+EXPOSURE, WARMTH, TINT, SATURATION = 0.2, 0.36, 0.08, 0.3
+AT_RANDOM = 0.3
+"""The share of tiles that are drawn without regard to where the damage is."""
 LARGE_SHARE, SMALL_SHARE = (0.65, 0.9), (0.3, 0.5)
 
 
@@ -17,22 +20,33 @@ def uniform(low: float, high: float, *shape: int, rng: torch.Generator) -> Tenso
 
 
 def relit(images: Tensor, rng: torch.Generator) -> Tensor:
-    """Another exposure, and as much colour cast as cameras differ by."""
-    gain = uniform(1 - BRIGHTNESS, 1 + BRIGHTNESS, len(images), 1, 1, 1, rng=rng)
-    cast = uniform(1 - WHITE_BALANCE, 1 + WHITE_BALANCE, len(images), 3, 1, 1, rng=rng)
-    return images * (gain * cast).to(images.device)
+    """Another exposure, white balance and saturation. Small changes are the commoner."""
+    strength = uniform(0, 1, len(images), 1, 1, 1, rng=rng).sqrt()
+    changes = strength * uniform(-1, 1, 4, len(images), 1, 1, 1, rng=rng)
+    exposure, warmth, tint, saturation = changes.to(images.device)
+    cast = torch.cat([WARMTH / 2 * warmth, TINT * tint, -WARMTH / 2 * warmth], 1)
+    lit = images * (EXPOSURE * exposure + cast).exp()
+    grey = lit.mean(1, keepdim=True)
+    return torch.clamp(grey + (lit - grey) * (SATURATION * saturation).exp(), 0, 255)
 
 
-def regions(photos: Tensor, tile: int | None, rng: torch.Generator) -> Tensor:
-    """A random tile of each photo (photos x height x width x RGB), or the photos themselves."""
+def regions(
+    photos: Tensor, tile: int | None, rng: torch.Generator, interest: Tensor | None = None
+) -> Tensor:
+    """A tile of each photo (photos x height x width x RGB), or the photos themselves."""
     if tile is None:
         return photos
-    height, width = photos.shape[1:3]
-    side = min(tile, height, width)
-    tops = torch.randint(height - side + 1, (len(photos),), generator=rng).tolist()
-    lefts = torch.randint(width - side + 1, (len(photos),), generator=rng).tolist()
-    corners = zip(photos, tops, lefts, strict=True)
-    return torch.stack([photo[y : y + side, x : x + side] for photo, y, x in corners])
+    size = torch.tensor(photos.shape[1:3])
+    side = min(tile, int(size.min()))
+    corners = uniform(0, 1, len(photos), 2, rng=rng) * (size - side + 1)
+    if interest is not None:
+        cells = torch.multinomial(interest.flatten(1).float() + 1e-6, 1, generator=rng)
+        places = torch.cat([cells // interest.shape[2], cells % interest.shape[2]], 1) + 0.5
+        centred = places / torch.tensor(interest.shape[1:]) * size - side / 2
+        aimed = uniform(0, 1, len(photos), 1, rng=rng) > AT_RANDOM
+        corners = torch.where(aimed, centred.clamp(0 * size, size - side), corners)
+    placed = zip(photos, corners.int().tolist(), strict=True)
+    return torch.stack([photo[y : y + side, x : x + side] for photo, (y, x) in placed])
 
 
 def multi_crop(images: Tensor, recipe: Recipe, rng: torch.Generator) -> tuple[Tensor, Tensor]:

@@ -27,8 +27,8 @@ from tests.helpers import ROOT, by_name, on_device, rows
 from workbench.commands.demo.leaves import draw_set
 from workbench.features.network import BackboneNetwork
 from workbench.features.trunk import Trunk
-from workbench.models.model import load_model
 from workbench.models.screening import refused
+from workbench.models.storing import load_model
 from workbench.store.bundles import recorded_bundles
 from workbench.store.photos import all_photos
 
@@ -167,8 +167,8 @@ def test_the_manifest_and_the_heat_maps(made, drawn):
     pixels = np.full((3, 96, 96, 3), (60, 125, 50), np.float32)
     session = onnxruntime.InferenceSession(made.orin / "model.onnx")
     _, heat, _ = session.run(None, {"pixels": pixels})
-    assert heat.shape == (3, 4, 6, 6)
-    assert heat.min() == 0 < heat.max()
+    assert heat.shape == (3, 4, 12, 12)
+    assert 0 <= heat.min() < heat.max() <= 1
 
 
 def test_export_names_a_missing_operator_and_spares_other_files(made, tmp_path, monkeypatch):

@@ -27,7 +27,7 @@ from tests.helpers import (
 from workbench.analysis.examples import disagreements
 from workbench.cli import main
 from workbench.dashboard.app import PAGES
-from workbench.models.model import load_model
+from workbench.models.storing import load_model
 from workbench.reports import history
 from workbench.reports.wording import outlook, status_lines
 from workbench.store.answers import Answer, Labels, Origin, record

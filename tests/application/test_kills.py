@@ -20,7 +20,7 @@ from exporters.runtime.bundle import Bundle
 from tests import forked
 from tests.helpers import SMALL_BACKBONE, Rater, configure, grade_a_batch, rows
 from workbench.commands.demo.leaves import draw_set
-from workbench.models.model import load_model
+from workbench.models.storing import load_model
 from workbench.store.answers import Labels
 from workbench.store.photos import all_photos
 

@@ -9,7 +9,7 @@ import workbench
 from exporters.runtime.bundle import Bundle
 from tests.helpers import by_name, configure, grade_a_batch, label, rows, small_project
 from workbench.commands.demo.leaves import draw_set
-from workbench.models.model import load_model
+from workbench.models.storing import load_model
 from workbench.selection.batches import AUDIT_REASON
 from workbench.store.answers import Labels
 from workbench.store.photos import all_photos
@@ -29,7 +29,7 @@ def test_no_photo_is_offered_twice_and_audit_photos_are_mixed_in(project, drawn)
 
 
 @pytest.mark.parametrize("strategy", ["disagreement", "default+maps"])
-def test_map_strategies_run_on_cached_activations(project, drawn, strategy):
+def test_map_strategies_run_on_cached_patches(project, drawn, strategy):
     grade_a_batch(project, drawn.truth)
     assert any(
         "heat maps" in photo.reason for photo in workbench.pick(project, 20, strategy).photos
@@ -72,6 +72,7 @@ def test_predict_grades_photos_that_were_never_added(trained, tmp_path):
         "label",
         "confidence",
         *(f"p_{c}" for c in trained.scale.classes),
+        "flag",
     ]
     assert np.mean([row["label"] == truth[Path(row["file"]).name] for row in found]) > 0.75
     assert all(row["confidence"] == row[f"p_{row['label']}"] for row in found)
@@ -84,7 +85,8 @@ def test_simulate_saves_paired_curves(trained):
     assert default.gain_over_random[0].value == pytest.approx(
         default.macro_f1[0].value - random.macro_f1[0].value
     )
-    assert random.labels_to_target <= 50
+    assert done.target == pytest.approx(random.macro_f1[-1].value)
+    assert default.macro_f1[-1].low > 0.5
     assert (trained.folder / "reports" / "simulation.json").exists()
 
 

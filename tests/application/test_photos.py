@@ -16,7 +16,7 @@ from workbench.features.embedding import features_of
 from workbench.features.spec import stock_encoder
 from workbench.importers import inspection
 from workbench.models.heat import heat_maps
-from workbench.models.model import load_model
+from workbench.models.storing import load_model
 from workbench.store.answers import Labels
 from workbench.store.photos import all_photos, photo_sample
 from workbench.store.splits import training_set

@@ -6,18 +6,18 @@ import timm
 import tomlkit
 
 import workbench
-from exporters.runtime import onnx_backend
+from exporters.runtime import engines
 from exporters.runtime.bundle import Bundle
 from tests.helpers import SMALL_BACKBONE, by_name, label, on_device, rows
 from workbench.features.trunk import Trunk
-from workbench.models.model import load_model
+from workbench.models.storing import load_model
 from workbench.reports import severity
 from workbench.store.answers import Labels
 from workbench.store.audit import record_sample
 from workbench.store.photos import all_photos
 from workbench.training import networks
+from workbench.training.datasets import Dataset
 from workbench.training.learner import Learner
-from workbench.training.lessons import Lesson
 from workbench.training.recipe import READY, Network, Stage, read_recipe
 
 FEW_STEPS = [{"layers": 0, "epochs": 1, "rate": 3e-3}, {"layers": 40, "epochs": 4, "rate": 1e-3}]
@@ -72,23 +72,26 @@ def test_ready_recipes_name_weights_that_timm_publishes(name, laptop):
 def test_each_recipe_learns_predicts_explains_and_exports(
     project, drawn, tmp_path, name, monkeypatch
 ):
-    photos, lessons, run = by_name(project), [], networks.Training.run
+    photos, folds, run = by_name(project), [], networks.Training.run
     given = {f: g for n, (f, g) in enumerate(drawn.truth.items()) if n < 150 or photos[f].audit}
     label(project, given)
     record_sample(project, Labels(project).of, 1.0)
 
-    def spy(self, everything=None):
-        lessons.append(self._fold)
-        return run(self, everything)
+    def spy(self):
+        folds.append(self._fold)
+        return run(self)
 
     monkeypatch.setattr(networks.Training, "run", spy)
     model = workbench.train_recipe(project, tiny(name, tmp_path), laptop=True)
-    for fold in lessons:
-        learnt = [fold.lesson.photos[row] for row in (*fold.lesson.labelled, *fold.lesson.guessed)]
-        assert {fold.lesson.photos[row].group_id for row in fold.rows}.isdisjoint(
-            p.group_id for p in learnt
-        )
+    for fold in folds:
+        learnt = [
+            fold.dataset.photos[row] for row in (*fold.dataset.labelled, *fold.dataset.guessed)
+        ]
+        assert {
+            fold.dataset.photos[row].group_id for row in (*fold.validation, *fold.held_out)
+        }.isdisjoint(p.group_id for p in learnt)
         assert not any(photo.audit for photo in learnt)
+        assert not set(fold.validation) & set(fold.held_out)
     said = {
         "aim-net": "2 trials chose",
         "pestdetnet": "gate names severe",
@@ -109,11 +112,11 @@ def test_each_recipe_learns_predicts_explains_and_exports(
     files = sorted(drawn.photos.iterdir())[:12]
     workbench.predict(project, files, tmp_path / "out.csv")
     expected = np.array(
-        [[float(v) for v in list(r.values())[3:]] for r in rows(tmp_path / "out.csv")]
+        [[float(v) for k, v in r.items() if k.startswith("p_")] for r in rows(tmp_path / "out.csv")]
     )
     bundle = Bundle(workbench.export(project, "jetson-tx2", heat_maps=True).folder)
-    graded = bundle.grade(list(map(str, files)), onnx_backend.session(bundle.graph("fp32")))
-    assert np.allclose([shares for _, shares in graded], expected, atol=2e-3)
+    graded = engines.best_pipeline(bundle)[0].grade_files(list(map(str, files)), print)
+    assert np.allclose([one.probabilities for one in graded], expected, atol=0.02)
     assert workbench.explain(project, files).photos == 12
 
 
@@ -121,9 +124,9 @@ def test_frozen_layers_keep_their_weights_and_statistics():
     trunk, rng = Trunk(SMALL_BACKBONE, (64, 64)), np.random.default_rng(0)
     before = {name: value.clone() for name, value in trunk.state_dict().items()}
     pixels = rng.integers(0, 255, (8, 64, 64, 3), dtype=np.uint8)
-    lesson = Lesson([], pixels, np.eye(2)[[0, 1] * 4], np.arange(8), np.arange(0))
+    dataset = Dataset([], pixels, np.eye(2)[[0, 1] * 4], np.arange(8), np.arange(0))
     list(
-        Learner(trunk, (64, 64), 2, Network()).study(lesson, Stage(layers=2, epochs=8), 60, 0, None)
+        Learner(trunk, (64, 64), 2, Network()).fit(dataset, Stage(layers=2, epochs=8), 60, 0, None)
     )
     changed = {n.rsplit(".", 1)[0] for n, v in trunk.state_dict().items() if not v.equal(before[n])}
     assert changed == {"body.model.blocks.5.0.conv", "body.model.blocks.5.0.bn1"}

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import workbench
+from active_learning.patches import unpacked
 from tests.helpers import (
     SMALL_BACKBONE,
     TWO_PROCESSES,
@@ -23,12 +25,14 @@ from workbench.features.network import BackboneNetwork
 from workbench.features.spec import NETWORK_BRANCH, Branch, stock_encoder, working_encoder
 from workbench.features.trunk import Trunk
 from workbench.models.grader import Grader
-from workbench.models.model import load_model
+from workbench.models.storing import load_model
 from workbench.store.photos import all_photos
-from workbench.training import finetuning, workspace
+from workbench.store.versions import stored_model
+from workbench.training import ensembles, pipeline, workspace
 from workbench.training.candidates import add_candidate
+from workbench.training.datasets import Dataset
 from workbench.training.learner import Learner
-from workbench.training.lessons import Lesson
+from workbench.training.networks import Training
 from workbench.training.recipe import Network
 
 SECONDS = 1 / 60
@@ -50,8 +54,10 @@ def stored_keys(monkeypatch):
 
 @pytest.fixture
 def few_epochs(monkeypatch):
-    steps = Lesson.steps
-    monkeypatch.setattr(Lesson, "steps", lambda self, epochs, batch: steps(self, epochs / 4, batch))
+    steps = Dataset.steps
+    monkeypatch.setattr(
+        Dataset, "steps", lambda self, epochs, batch: steps(self, epochs / 4, batch)
+    )
 
 
 def test_swav_sees_no_audit_photo_and_waits_for_labels(project, drawn, tmp_path, stored_keys):
@@ -92,12 +98,13 @@ def test_a_backbone_gets_in_only_where_the_labels_show_a_gain(project, drawn):
     assert Branch("colour") in load_model(blurry).encoder.branches
 
 
-def test_finetuning_then_distilling(project, drawn, stored_keys, few_epochs):
+def test_finetuning_then_distilling(project, drawn, stored_keys, few_epochs, tmp_path):
     audit = {name: drawn.truth[name] for name, photo in by_name(project).items() if photo.audit}
     grade_a_batch(project, drawn.truth, 130)
     tuned = workbench.finetune(project, backbone=SMALL_BACKBONE, size=64, members=2)
     assert not stored_keys & {by_name(project)[name].id for name in audit}
-    assert "overtaken the quick head" in tuned.verdict
+    assert ("is ahead of" in tuned.verdict) == (project.recall("network") == tuned.id - 1)
+    assert "held-out labels it changes the log loss" in tuned.verdict
     assert len(load_model(project).encoder.branches) == 4
     network = load_model(project, tuned.id - 1)
     assert np.mean([row[0] >= 0 for row in network.held_out.values()]) == pytest.approx(
@@ -105,11 +112,14 @@ def test_finetuning_then_distilling(project, drawn, stored_keys, few_epochs):
     )
     assert workbench.evaluate(project).accuracy.value > 0.7
 
+    twin = workbench.Project(shutil.copytree(project.folder, tmp_path / "twin"))
     project.remember("network", tuned.id - 1)
-    assert len(workbench.pick(project, 10).photos) == 10
+    twin.remember("network", None)
+    assert workbench.pick(project, 10) == workbench.pick(twin, 10)
     small = workbench.distil(project)
     assert (small.kind, len(load_model(project).encoder.branches)) == ("small", 1)
     assert workbench.evaluate(project).accuracy.value > 0.6
+    assert all(stored_model(project, one.id).recipe for one in workbench.versions(project))
     model, photos = load_model(project), all_photos(project)[:16]
     (pixels,) = decoded(project, photos, view_of(project, model.encoder), "")
     cached = np.array(list(model.probabilities(project, photos).values()))
@@ -123,13 +133,39 @@ def test_finetuning_then_distilling(project, drawn, stored_keys, few_epochs):
 
 @pytest.mark.parametrize("ordered", [True, False])
 def test_the_stored_layer_is_the_trained_head(ordered):
-    learner = Learner(Trunk(SMALL_BACKBONE, (64, 64)), (64, 64), 4, Network(ordinal=ordered))
+    trunk, size = Trunk(SMALL_BACKBONE, (64, 64)), (64, 64)
+    learner = Learner(trunk, size, 4, Network(ordinal=ordered), 0.1 if ordered else None)
     for values in (learner.head.weight, learner.head.bias, learner.norm.running_mean):
         torch.nn.init.normal_(values, std=0.1)
+    for values in learner.meter.weights if ordered else []:
+        torch.nn.init.normal_(values, std=0.01)
     pixels = np.random.default_rng(0).integers(0, 255, (4, 64, 64, 3), dtype=np.uint8)
-    expected = learner.examine(pixels, np.arange(4))
-    features, _ = BackboneNetwork(learner.trunk, (64, 64)).eval().embed(pixels)
-    assert np.allclose(learner.as_classifier().logits(features), expected, atol=0.02)
+    expected, network = learner.predict(pixels, np.arange(4)), BackboneNetwork(trunk, size).eval()
+    (features, patches), (classifier, meter) = network.embed(pixels, True), learner.as_classifier()
+    logits = classifier.logits(features)
+    for row, content in enumerate(patches if ordered else []):
+        logits[row] += meter.slopes * meter.measure(unpacked(content, network.layout.patches))
+    assert np.allclose(logits, expected, atol=0.05)
+
+
+def test_the_teacher_of_pseudo_labels_has_not_seen_the_held_out_labels(
+    project, drawn, tmp_path, monkeypatch
+):
+    label(project, dict(list(drawn.truth.items())[:60]))
+    finished, guessed, original = [], [], ensembles._with_guesses
+    monkeypatch.setattr(Training, "finish", lambda self, _: finished.append(self))
+
+    def spy(fold, teacher, pool):
+        guessed.append(teacher in finished)
+        return original(fold, teacher, pool)
+
+    monkeypatch.setattr(ensembles, "_with_guesses", spy)
+    (tmp_path / "r.toml").write_text(
+        f'backbones = ["{SMALL_BACKBONE}"]\nsize = 32\n[pseudo_labels]\n'
+        "[network]\nfinish_on_all = true\nstages = [{ epochs = 0.5 }]"
+    )
+    workbench.train_recipe(project, tmp_path / "r.toml")
+    assert (guessed, len(finished)) == ([False], 2)
 
 
 def test_the_small_model_needs_less_arithmetic_than_efficientnetv2_b0():
@@ -139,7 +175,7 @@ def test_the_small_model_needs_less_arithmetic_than_efficientnetv2_b0():
             trunk(torch.zeros(1, 3, side, side))
         return counter.get_total_flops()
 
-    ours = arithmetic(NETWORK_BRANCH.name, finetuning.SMALL_SIZE, shallow=True)
+    ours = arithmetic(NETWORK_BRANCH.name, pipeline.SMALL_SIZE, shallow=True)
     assert ours < arithmetic("tf_efficientnetv2_b0", 256)
 
 

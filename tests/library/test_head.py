@@ -1,3 +1,5 @@
+"""The contract that every head keeps, and the stack that weighs them."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -5,28 +7,63 @@ import pytest
 
 from active_learning import extra_rows, metrics, ridge
 from active_learning.forecast import forecast
+from active_learning.heads import HEADS
+from active_learning.space import Space
 from tests.helpers import graded_blobs, make_pool
 
-FEATURES, LABELS = graded_blobs(3000)
+FEATURES, LABELS = graded_blobs(1500)
+UNSEEN = make_pool(FEATURES[600:], LABELS[600:])
 OPTIONS = [
     {},
     {"balance": "weights"},
     {"balance": "adasyn"},
-    {"pool_use": "none"},
+    {"pool_use": "pseudo-labels"},
     {"pool_use": "propagation"},
 ]
+every_head = pytest.mark.parametrize("name", HEADS)
 
 
-def fitted(rows, ordered=True, count=600, **options):
-    pool = make_pool(FEATURES[:count], LABELS, rows, ordered=ordered)
-    return replace(pool, options=replace(pool.options, **options)).head
+def pool_of(rows, ordered=True, labels=LABELS, **options):
+    pool = make_pool(FEATURES[:600], labels, rows, ordered=ordered)
+    return replace(pool, options=replace(pool.options, **options))
+
+
+def on_unseen(pool):
+    return pool.predict(FEATURES[600:], UNSEEN.patches)
+
+
+@every_head
+def test_each_head_learns_alone(name):
+    pool = pool_of(range(120), heads=(name,))
+    assert np.mean(pool.head.decide(on_unseen(pool)) == LABELS[600:]) > 0.6
+
+
+@every_head
+def test_each_head_is_at_chance_on_shuffled_labels(name):
+    right = []
+    for seed in range(8):
+        labels = np.random.default_rng(seed).permutation(np.arange(32) % 4)
+        pool = pool_of(range(32), labels=labels, heads=(name,))
+        right.append(pool.head.held_out.argmax(axis=1) == labels)
+    assert np.mean(right) == pytest.approx(0.25, abs=0.08)
+
+
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
+def test_a_held_out_score_owes_nothing_to_its_own_label_or_marks(options, monkeypatch):
+    folds = np.array_split(np.arange(36), 3)
+    monkeypatch.setattr("active_learning.stacking.grouped_folds", lambda *_: folds)
+    before = pool_of(range(36), **options)
+    changed = np.where(np.arange(36) < 12, 3 - before.labels, before.labels)
+    after = replace(before, labels=changed, marks={0: np.array([[0.5, 0.5]])})
+    assert np.array_equal(before.head.held_out[:12], after.head.held_out[:12])
+    assert not np.allclose(before.head.held_out[12:], after.head.held_out[12:], atol=0.05)
 
 
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
 def test_it_learns_the_grades_and_which_block_carries_them(options):
-    head = fitted(range(150), **options)
-    assert np.mean(head.predict(FEATURES[600:]) == LABELS[600:]) > 0.8
-    assert head.prior.block_weights[0] > 3 * head.prior.block_weights[1]
+    pool = pool_of(range(150), **options)
+    assert np.mean(pool.head.decide(on_unseen(pool)) == LABELS[600:]) > 0.8
+    assert pool.prior.block_weights[0] > 3 * pool.prior.block_weights[1]
 
 
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
@@ -34,9 +71,9 @@ def test_it_learns_the_grades_and_which_block_carries_them(options):
 @pytest.mark.parametrize("counts", [(1, 0, 0, 0), (0, 9, 0, 0), (20, 0, 1, 0), (1, 1, 1, 1)])
 def test_it_names_only_classes_that_it_has_seen(counts, ordered, options):
     rows = np.concatenate([np.flatnonzero(LABELS[:600] == c)[:n] for c, n in enumerate(counts)])
-    head = fitted(rows, ordered, **options)
-    assert np.allclose(head.probabilities(FEATURES).sum(axis=1), 1)
-    assert set(head.predict(FEATURES)) <= set(LABELS[rows])
+    pool = pool_of(rows, ordered, **options)
+    assert np.allclose(pool.probabilities.sum(axis=1), 1)
+    assert set(pool.head.decide(pool.probabilities)) <= set(LABELS[rows])
 
 
 def test_a_skewed_sample_leaves_it_calibrated():
@@ -44,33 +81,49 @@ def test_a_skewed_sample_leaves_it_calibrated():
     lean = np.abs(FEATURES[:600, :12]).mean(axis=1) ** 2
     rows = np.random.default_rng(0).choice(600, 200, replace=False, p=lean / lean.sum())
     assert LABELS[rows].mean() > 1.5 * LABELS.mean()
-    shares = fitted(rows).probabilities(FEATURES[600:])
-    assert (
-        metrics.calibration_error(shares.max(axis=1), shares.argmax(axis=1) == LABELS[600:]) < 0.08
-    )
-    assert np.allclose(shares.mean(axis=0), np.bincount(LABELS) / len(LABELS), atol=0.04)
+    found = on_unseen(pool_of(rows))
+    assert metrics.calibration_error(found.max(axis=1), found.argmax(axis=1) == LABELS[600:]) < 0.08
+    assert np.allclose(found.mean(axis=0), np.bincount(LABELS) / len(LABELS), atol=0.04)
+
+
+def test_photos_that_cannot_be_graded_get_no_pseudo_label(monkeypatch):
+    guessed, original = set(), extra_rows.confident_guesses
+
+    def spy(space, unlabelled, probabilities):
+        guessed.update(unlabelled)
+        return original(space, unlabelled, probabilities)
+
+    monkeypatch.setattr(extra_rows, "confident_guesses", spy)
+    pool = replace(pool_of(range(20), pool_use="pseudo-labels"), excluded=np.arange(20, 300))
+    assert pool.head
+    assert guessed == set(range(300, 600))
+
+
+def test_a_change_of_light_stops_moving_the_grade():
+    rng = np.random.default_rng(0)
+    warmer = np.zeros(32, "f4")
+    warmer[:6] = FEATURES[:, :6].mean(axis=0)  # It looks like damage, in some of the features.
+
+    def accuracy(relighting):
+        space = Space(FEATURES[:600], [12, 20], relighting=relighting)
+        pool = replace(pool_of(range(100), heads=("grade", "class")), space=space)
+        return np.mean(
+            pool.head.decide(pool.predict(FEATURES[600:] + warmer, None)) == LABELS[600:]
+        )
+
+    assert accuracy(None) < 0.6 < 0.7 < accuracy(rng.normal(size=(20, 1)) * warmer)
 
 
 @pytest.mark.parametrize("width", [5, 60], ids=["more rows", "more columns"])
-def test_held_out_scores_equal_refitting_without_the_group(width, monkeypatch):
+def test_ridge_solves_its_normal_equations(width, monkeypatch):
     monkeypatch.setattr(ridge, "CHUNK", 10)
     rng = np.random.default_rng(0)
-    rows, targets = rng.normal(size=(30, width)), rng.normal(size=(30, 2))
-    weights, groups = rng.uniform(0.5, 2, 30), rng.integers(0, 8, 30)
-    _, held_out = ridge.solve(rows, targets, weights, 0.3, groups)
-    for group in set(groups):
-        rest = groups != group
-        layer, _ = ridge.solve(rows[rest], targets[rest], weights[rest], 0.3, groups[rest])
-        assert np.allclose(held_out[~rest], rows[~rest] @ layer[:-1] + layer[-1])
-
-
-def test_adasyn_cannot_leak_into_held_out_scores():
-    rng = np.random.default_rng(0)
-    features, labels = rng.normal(size=(60, 32)).astype("f4"), (np.arange(60) < 10).astype(int)
-    assert len(extra_rows.adasyn(features, labels, 2, 0)[0]) > 30
-    pool = make_pool(features, labels, range(60), classes=2, ordered=False)
-    head = replace(pool, options=replace(pool.options, balance="adasyn")).head
-    assert head.held_out[:10, 1].mean() < 0.4  # The labels are noise, so nothing is learnable.
+    rows, targets, nuisance = (rng.normal(size=s) for s in [(30, width), (30, 2), (4, width)])
+    weights = rng.uniform(0.5, 2, 30)
+    layer, bias = ridge.solve(rows, targets, weights, 0.3, nuisance, 2.0)
+    errors = weights[:, None] * (rows @ layer + bias - targets)
+    assert np.allclose(rows.T @ errors + 2 * nuisance.T @ nuisance @ layer + 0.3 * layer, 0)
+    assert np.allclose(errors.sum(axis=0) + 0.3 * bias, 0)
 
 
 def test_the_forecast_shrinks_with_labels_and_then_advises_stopping():

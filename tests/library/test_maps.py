@@ -5,39 +5,46 @@ from pytorch_grad_cam import GradCAM
 from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 from torch import nn
 
-from active_learning.maps import Activations, contested, grad_cam, mismatch
-from tests.helpers import SMALL_BACKBONE
+from active_learning.classifier import Classifier
+from tests.helpers import SMALL_BACKBONE, small_project
 from workbench.features.hardware import in_chunks
-from workbench.features.network import BackboneNetwork
+from workbench.features.network import BackboneNetwork, as_images
+from workbench.features.spec import Branch, Encoder
 from workbench.features.trunk import Trunk
+from workbench.models.grader import Grader
+from workbench.models.model import Model
 
 
 @pytest.mark.parametrize("name", [SMALL_BACKBONE, "vit_small_patch14_dinov2.lvd142m"])
-def test_fast_maps_equal_the_grad_cam_librarys(name):
-    torch.manual_seed(0)
-    network = BackboneNetwork(Trunk(name, (112, 84)), (112, 84)).eval()
-    model = nn.Sequential(network, nn.Linear(sum(network.layout.widths), 3))
-    images, depth = 255 * torch.rand(2, 3, 84, 112), 1
-    maps = network.maps_and_features(images)[0][depth].detach()
-    with GradCAM(model, [network.trunk.taps[depth]]) as library:
-        library.get_target_width_height = lambda _: (maps.shape[3], maps.shape[2])
-        expected = library(images, [ClassifierOutputTarget(2)] * 2)
-    start = sum(network.layout.widths[:depth])
-    cached = Activations(
-        lambda rows: maps.flatten(2).mT.numpy()[rows], [slice(start, start + maps.shape[1])]
+def test_our_grad_cam_equals_the_librarys(name, tmp_path):
+    project, rng = small_project(tmp_path), np.random.default_rng(0)
+    encoder, classes = Encoder((Branch(name),), 112, 112), list("abc")
+    network = BackboneNetwork(Trunk(name, encoder.size), encoder.size).eval()
+    weights, (first, second, *_) = (
+        np.zeros((sum(network.layout.widths), 3), "f4"),
+        network.layout.widths,
     )
-    fast = grad_cam(cached.by_depth(np.arange(2), model[1].weight.detach().T.numpy())[0])[..., 2]
-    assert expected.max() > 0.99
-    assert np.allclose(fast.reshape(expected.shape), expected, atol=2e-3)
+    weights[first : first + second, 2] = rng.normal(size=second)
+    grader = Grader(
+        project, Model(classes, encoder, Classifier(weights, np.zeros(3), np.eye(3)), {})
+    )
+    pixels = rng.integers(0, 255, (2, 112, 112, 3), dtype=np.uint8)
+    grader.add_heat_maps(pixels)
+    for usual in grader.usual_maps:
+        usual.zero_()
+    ours = grader.outputs(pixels)[1][:, 2]
 
-
-def test_faint_noise_misleads_the_naive_score_but_not_the_weighted_one():
-    noise = 0.01 * np.random.default_rng(0).normal(size=(20, 5))
-    split = np.ones((20, 5))
-    split[0], split[1, :2] = -1, -1
-    evidence = np.stack([noise, split])
-    assert mismatch(grad_cam(evidence)).argmax() == 0
-    assert contested(evidence).argmax() == 1
+    head = nn.Linear(len(weights), 3)
+    head.weight.data = torch.tensor(weights.T)
+    with GradCAM(nn.Sequential(network, head), [network.trunk.taps[1]]) as library:
+        library(as_images(pixels), [ClassifierOutputTarget(2)] * 2)
+        seen = library.activations_and_grads
+        maps, gradients = seen.activations[0].numpy(), seen.gradients[0].numpy()
+        signed = library.get_cam_image(None, None, None, maps, gradients)
+    # Ours is cut off at the map's mean, and not at 0.
+    signed = nn.functional.interpolate(torch.tensor(signed)[:, None], 14, mode="bilinear")[:, 0]
+    expected = (signed - signed.mean((1, 2), keepdim=True)).relu()
+    assert np.allclose(ours, expected / expected.amax((1, 2), keepdim=True), atol=5e-3)
 
 
 def test_sharing_photos_between_cores_changes_nothing():
@@ -52,5 +59,4 @@ def test_sharing_photos_between_cores_changes_nothing():
         assert torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(before)
-    for found, expected in zip(shared, network.embed(pixels), strict=True):
-        assert np.allclose(found, expected, atol=0.05, rtol=0.05)
+    assert np.allclose(shared[0], network.embed(pixels)[0], atol=0.05, rtol=0.05)

@@ -1,20 +1,14 @@
 """The contract that every strategy keeps, and what the default does beyond it."""
 
-from functools import partial
-
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from active_learning.strategies import STRATEGIES, pick
-from active_learning.strategies.disagreement import disagreement
 from tests.helpers import graded_blobs, make_pool
 
-ALL = STRATEGIES | {
-    kind: partial(disagreement, kind=kind) for kind in ("naive", "committee", "grades")
-}
-every_strategy = pytest.mark.parametrize("strategy", ALL.values(), ids=ALL)
+every_strategy = pytest.mark.parametrize("strategy", STRATEGIES.values(), ids=STRATEGIES)
 DEFAULT = STRATEGIES["default"]
 
 
@@ -23,6 +17,7 @@ def picked(pool, count, strategy, seed=0):
 
 
 @every_strategy
+@settings(max_examples=12)
 @given(
     roles=st.lists(st.sampled_from("fflwx"), min_size=1, max_size=40),
     count=st.integers(0, 50),

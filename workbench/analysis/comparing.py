@@ -20,20 +20,20 @@ from workbench.analysis.stress import CONDITIONS
 from workbench.features.decoding import Pixels, view_of
 from workbench.features.spec import Encoder
 from workbench.models.grader import Grader
-from workbench.models.model import Model, costed, load_model
+from workbench.models.model import Model
+from workbench.models.storing import costed, load_model
 from workbench.store.answers import Labels
 from workbench.store.photos import Photo, out_of_reach
 from workbench.store.project import Project
 from workbench.store.splits import TrainingSet, training_set
-from workbench.store.versions import FINE_TUNED, QUICK, miss_cost, version
+from workbench.store.versions import FINE_TUNED, QUICK, miss_cost, stored_model, version
 from workbench.support.errors import WorkbenchError
 from workbench.support.files import write_whole
 from workbench.support.parallel import in_batches
 from workbench.support.progress import say
-from workbench.training.by_recipe import suited_recipe
 from workbench.training.folds import fold_groups
 from workbench.training.pipeline import encoder_for, fit
-from workbench.training.recipe import Network, Recipe, read_recipe
+from workbench.training.recipe import Network, Recipe, read_recipe, suited_recipe
 from workbench.training.workspace import alone, workspace_for
 
 MINUTES = 30
@@ -118,14 +118,14 @@ def _method(project: Project, name: int | str | Path, laptop: bool | None) -> Me
         recipe, title = suited_recipe(str(name), laptop)
         return Method(title, recipe, encoder_for(project, recipe))
     which = version(project, int(str(name)))
-    (stored,) = project.db.execute("SELECT recipe FROM models WHERE id = ?", [which.id]).fetchone()
+    stored = stored_model(project, which.id).recipe
     title, encoder = f"model {which.id}", load_model(project, which.id).encoder
+    if which.kind == QUICK:
+        return Method(title, Recipe(), encoder)
     if stored:
         recipe = Recipe.model_validate_json(stored)
         return Method(title, recipe, encoder_for(project, recipe))
-    if which.kind == QUICK:
-        return Method(title, Recipe(), encoder)
-    # Its networks come last, and are trained again from their published weights.
+    # Formats 1 and 2 stored no recipe. The networks come last, and start from published weights.
     last, joins = replace(encoder.branches[-1], weights=None), which.kind == FINE_TUNED
     members = sum(bool(b.weights) and replace(b, weights=None) == last for b in encoder.branches)
     network = read_recipe("finetune", laptop=False).network or Network()

@@ -7,7 +7,7 @@ from active_learning import metrics
 from active_learning.metrics import Estimate
 from workbench.analysis.evaluation import MIN_GROUPS
 from workbench.analysis.scoring import on_audit
-from workbench.models.model import load_model
+from workbench.models.storing import load_model
 from workbench.store.answers import Labels
 from workbench.store.audit import audit_sample
 from workbench.store.conditions import Condition, condition_sizes, conditions_of, new_conditions

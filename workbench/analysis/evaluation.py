@@ -11,13 +11,14 @@ from active_learning.concordance import concordance
 from active_learning.metrics import Estimate
 from exporters.runtime.values import value_and_range
 from workbench.analysis.scoring import Basis, Scored, cross_validated, on_audit
-from workbench.models.model import load_model
+from workbench.models.storing import load_model
 from workbench.store.answers import Labels
 from workbench.store.audit import AuditSample, audit_sample
 from workbench.store.project import Project
 from workbench.store.scales import Scale
 from workbench.store.splits import audit_groups
 from workbench.store.versions import ASIDE, Version, version, versions
+from workbench.support.errors import WorkbenchError
 from workbench.support.formatting import counted, decimal, percent
 
 MIN_GROUPS = 10
@@ -86,7 +87,15 @@ def budget_curve(project: Project) -> list[Evaluation]:
     labels = Labels(project)
     sample = audit_sample(project, labels)
     rounds = [one for one in versions(project) if one.kind not in ASIDE]
-    return [_evaluate(project, one, labels, sample)[0] for one in rounds]
+    found = []
+    for one in rounds:
+        try:
+            found.append(_evaluate(project, one, labels, sample)[0])
+        except WorkbenchError as error:  # One old model that is lost must not hide the others.
+            if one.current:
+                raise
+            found.append(Evaluation(one, 0, 0, note=str(error)))
+    return found
 
 
 def card_scores(project: Project, model: int) -> dict[str, Any]:

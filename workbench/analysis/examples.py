@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from active_learning.arrays import Floats
-from workbench.models.model import Model, load_model
+from workbench.models.model import Model
+from workbench.models.storing import load_model
 from workbench.store.answers import Labels
 from workbench.store.photos import Photo, photos_by_id
 from workbench.store.project import Project

@@ -18,7 +18,8 @@ from workbench.deployment.predicting import photos_below, require_some_readable
 from workbench.features.decoding import Pixels, decoded, view_of
 from workbench.models.grader import Grader
 from workbench.models.heat import USUAL_PHOTOS
-from workbench.models.model import Model, load_model
+from workbench.models.model import Model
+from workbench.models.storing import load_model
 from workbench.store.answers import Labels
 from workbench.store.columns import identifier, photo_columns
 from workbench.store.outputs import check_output, output_file, write_table
@@ -196,7 +197,6 @@ def _looks(
         for row, (file, one) in enumerate(seen.items()):
             label = int(called[row])
             heat = maps[row, label if wanted is None else wanted]
-            heat = heat / (heat.max() + 1e-12)
             yield Look(
                 file,
                 files[file],

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from workbench.selection.batches import strategy_named
 from workbench.store.answers import Labels
 from workbench.store.photos import photos_by_id
 from workbench.store.project import Project
-from workbench.store.splits import trainable
+from workbench.store.splits import TrainingSet, trainable
 from workbench.support.errors import WorkbenchError
 from workbench.support.files import write_whole
 from workbench.support.progress import track
@@ -84,9 +84,12 @@ def simulate(
     called = {name: np.full((seeds, len(budgets), len(truth)), -1) for name in chosen}
     for seed, test in track(enumerate(tests), "Simulating", seeds, "seed"):
         start = unlabelled_pool(project, embedded, ~test)
+        tested = embedded.only(test)
+        _, patches = tested.for_heads()
         for name, strategy in chosen.items():
             for step, pool in enumerate(replay(start, truth[~test], strategy, batch, budget, seed)):
-                called[name][seed, step, test] = pool.head.predict(embedded.features[test])
+                probabilities = pool.predict(tested.features, patches)
+                called[name][seed, step, test] = pool.head.decide(probabilities)
     classes = len(project.scale.classes)
     curves = {name: Curve(budgets, called[name], truth, groups, classes) for name in chosen}
     goal = target or float(curves["random"].mean(metrics.macro_f1)[-1])
@@ -107,7 +110,5 @@ def simulate(
 
 def unlabelled_pool(project: Project, embedded: Embedded, members: Bools) -> Pool:
     """Some of the photos, as the live loop sees them before its first label."""
-    photos = [photo for photo, member in zip(embedded.photos, members, strict=True) if member]
-    return as_pool(
-        project, replace(embedded, photos=photos, features=embedded.features[members]), {}
-    )
+    part = embedded.only(members)
+    return as_pool(project, part, TrainingSet(part.photos, {}, (), project.settings.seed))

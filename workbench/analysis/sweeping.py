@@ -20,18 +20,17 @@ from workbench.analysis.results import Sweep, Trial
 from workbench.analysis.saved import latest, save
 from workbench.deployment.exporting import write_model
 from workbench.importers.latencies import read_latencies
-from workbench.models.model import load_model, save_model
+from workbench.models.storing import load_model, save_model
 from workbench.store.answers import Labels
 from workbench.store.project import Project
 from workbench.store.settings import validated
 from workbench.store.splits import TrainingSet, training_set
-from workbench.store.versions import TRIAL
+from workbench.store.versions import TRIAL, model_with_inputs
 from workbench.support.errors import Busy, WorkbenchError, listed
 from workbench.support.progress import say
-from workbench.training.by_recipe import suited_recipe
 from workbench.training.inputs import training_inputs
 from workbench.training.pipeline import encoder_for, fit
-from workbench.training.recipe import Recipe, recipe_file
+from workbench.training.recipe import Recipe, recipe_file, suited_recipe
 from workbench.training.workspace import alone, workspace_for
 
 BACKBONES = [
@@ -108,8 +107,8 @@ def _fitted(project: Project, recipe: Recipe, training: TrainingSet, minutes: fl
         minutes * recipe.takes_time,
     )
     inputs = f"sweep {hashlib.sha256(repr(described).encode()).hexdigest()[:24]}"
-    if same := project.db.execute("SELECT id FROM models WHERE inputs = ?", [inputs]).fetchone():
-        return int(same["id"])
+    if same := model_with_inputs(project, inputs):
+        return same
     with workspace_for(project, minutes) as space:
         fitted = fit(space, recipe, encoder, training)
         assert fitted
@@ -117,16 +116,15 @@ def _fitted(project: Project, recipe: Recipe, training: TrainingSet, minutes: fl
             f"Sweep: {recipe.backbones[0]} at {recipe.size}.",
             recipe.model_dump_json(),
         )
-        return save_model(
-            project, fitted.model, TRIAL, inputs, labels.spent, verdict, recipe=stored
-        )
+        return save_model(project, fitted.model, TRIAL, stored, inputs, labels.spent, verdict)
 
 
 def _latency(project: Project, number: int, target: str, training: TrainingSet) -> float:
     folder = project.folder / "exports" / "sweep" / f"model-{number}-{target}"
-    if not (folder / MANIFEST).exists():
+    known = project.recall(key := f"latency of {folder.name}")
+    if known is None or not (folder / MANIFEST).exists():
         write_model(project, card_scores, target, folder, model=number)
-    if (known := project.recall(key := f"latency of {folder.name}")) is None:
+    if known is None:
         files = [str(file) for photo in training.photos[:BATCH] if (file := photo.file(project))]
         _, by_batch = timings(Bundle(str(folder)), files, sizes=[BATCH], repeats=3)
         project.remember(key, known := by_batch[str(BATCH)]["total"])
@@ -137,12 +135,12 @@ def _scored(
     project: Project, number: int, training: TrainingSet, backbone: str, size: int, ms: float
 ) -> Trial:
     model, scale = load_model(project, number), project.scale
-    fair, classes = model.fairly_held_out, len(model.classes)
-    photos = [photo for photo in training.labelled if photo.id in fair]
+    out_of_fold, classes = model.fairly_held_out, len(model.classes)
+    photos = [photo for photo in training.labelled if photo.id in out_of_fold]
     estimate = partial(
         metrics.estimate,
         truth=np.array([training.labels[photo.id] for photo in photos]),
-        called=model.decide([fair[photo.id] for photo in photos]),
+        predicted=model.decide([out_of_fold[photo.id] for photo in photos]),
         groups=numbered(photo.group_id for photo in photos),
         classes=classes,
     )

@@ -1,5 +1,6 @@
 """`models --use`."""
 
+from workbench.models.storing import load_model
 from workbench.models.warming import warm_cache
 from workbench.store.project import Project
 from workbench.store.versions import Version, put_into_use, version
@@ -10,6 +11,7 @@ def use_model(project: Project, number: int, pin: bool = False) -> Version:
 
     Unattended passes do not replace a pinned model. Choosing or training one by hand does.
     """
-    put_into_use(project, version(project, number).id, pin)
+    load_model(project, number)  # One whose file is lost must not go into use.
+    put_into_use(project, number, pin)
     warm_cache(project)
     return version(project)

@@ -11,7 +11,7 @@ from exporters.runtime.preprocess import UNREADABLE, open_photo
 from workbench.commands.cron import cron_trigger
 from workbench.label_studio.client import connected
 from workbench.label_studio.queues import Queues
-from workbench.models.model import load_model
+from workbench.models.storing import load_model
 from workbench.store import access
 from workbench.store.answers import Labels
 from workbench.store.health import database_fault

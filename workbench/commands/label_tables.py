@@ -159,8 +159,8 @@ def _predicted(project: Project, photos: list[Photo]) -> dict[str, Cells]:
     """What `predict` would write."""
     from exporters.runtime.grading import Graded
     from workbench.deployment.predicting import grades_of
-    from workbench.models.model import load_model
     from workbench.models.screening import flags
+    from workbench.models.storing import load_model
 
     model = load_model(project)
     probabilities = model.probabilities(project, photos, exact=True)

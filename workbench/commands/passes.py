@@ -8,6 +8,7 @@ from workbench.analysis.status import needs_training
 from workbench.commands.new_photos import add_new_photos
 from workbench.commands.publishing import publish
 from workbench.commands.refilling import refill
+from workbench.commands.small_models import keep_small_model
 from workbench.selection.budget import allowance
 from workbench.store.access import stored
 from workbench.store.answers import Labels
@@ -43,6 +44,7 @@ def run(
     this = Pass()
     if heavy:  # Outside the lock, so that quick passes keep the queue full meanwhile.
         _attempt(this, lambda: _finetune(project))
+        _attempt(this, lambda: keep_small_model(project, heavy=True))
     with project.lock("run", wait=heavy):
         _attempt(this, lambda: add_new_photos(project))
         _attempt(this, lambda: _sync(project, url, token))

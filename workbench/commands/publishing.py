@@ -11,7 +11,7 @@ from exporters.runtime.bundle import MANIFEST, Bundle, Refused, checksum
 from exporters.runtime.switching import is_current, make_current
 from workbench.commands.small_models import keep_small_model, needs_small_model, small_model
 from workbench.deployment.predicting import grades_of
-from workbench.models.model import load_model
+from workbench.models.storing import load_model
 from workbench.store.project import Project
 from workbench.store.versions import bundle_name
 from workbench.support.errors import Busy, WorkbenchError

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from exporters.targets import TARGETS
 from workbench.deployment.predicting import grades_of
-from workbench.models.model import load_model
+from workbench.models.storing import load_model
 from workbench.store.project import Project
 from workbench.store.versions import SMALL, Version, version, versions
 
@@ -42,7 +42,7 @@ def keep_small_model(project: Project, heavy: bool = False) -> Iterator[str]:
 
 
 def _distil(project: Project, heavy: bool) -> Iterator[str]:
-    from workbench.training.finetuning import distil
+    from workbench.training.fitting import distil
 
     teacher, minutes = version(project), project.settings.jobs.heavy_minutes
     student = distil(project, minutes if heavy else min(minutes, QUICK_MINUTES), unattended=True)

@@ -5,7 +5,7 @@ import streamlit as st
 import workbench
 from workbench.dashboard.controls import action
 from workbench.dashboard.widgets import gallery, guarded, not_yet, show
-from workbench.models.model import load_model
+from workbench.models.storing import load_model
 from workbench.models.warming import PAGE_SAMPLE
 from workbench.reports import conditions, history, model, records, severity, studies
 from workbench.reports.galleries import cards

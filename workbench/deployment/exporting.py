@@ -17,8 +17,9 @@ from exporters.runtime.view import View
 from exporters.targets import TARGETS, ExportError
 from workbench.deployment.predicting import grades_of
 from workbench.features.decoding import Pixels, decoded, view_of
-from workbench.models.model import Model, load_model
+from workbench.models.model import Model
 from workbench.models.screening import screen_of
+from workbench.models.storing import load_model
 from workbench.store.answers import Labels
 from workbench.store.bundles import record_bundle
 from workbench.store.outputs import check_output

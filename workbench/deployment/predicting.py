@@ -9,8 +9,9 @@ from exporters.runtime.grading import Graded, Grades, Pipeline, photo_paths
 from exporters.runtime.screening import REFUSALS, UNFAMILIAR
 from workbench.deployment.backends import backend_for
 from workbench.features.decoding import view_of
-from workbench.models.model import Model, load_model
+from workbench.models.model import Model
 from workbench.models.screening import flags, screen_of
+from workbench.models.storing import load_model
 from workbench.store.conditions import new_conditions
 from workbench.store.outputs import check_output, write_table
 from workbench.store.project import Project

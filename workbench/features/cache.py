@@ -1,9 +1,9 @@
-"""Features and activations on disk, one database per branch. Deleting it only costs time."""
+"""Features and patches on disk, one database per branch. Deleting it only costs time."""
 
 import json
 import sqlite3
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
@@ -64,7 +64,7 @@ class BranchCache:
         return Layout(**json.loads(self._layout or ""))
 
     def read(self, table: Table, keys: Sequence[str]) -> dict[str, bytes]:
-        """Half-precision values by key."""
+        """By key: features in half precision, and maps as `patches.packed` writes them."""
         # By rowid, the file is read from front to back.
         places = f"rowid IN (SELECT rowid FROM {table} WHERE {AMONG})"
         query = f"SELECT key, crc, CAST(value AS BLOB) FROM {table} WHERE {places}"
@@ -89,9 +89,15 @@ class BranchCache:
         with self._db:
             self._write("features", [LAYOUT], [self._layout])
             self._write("features", keys, [row.astype(np.float16).tobytes() for row in features])
-            self._write("maps", keys, [row.astype(np.float16).tobytes() for row in maps])
+            self._write("maps", keys, [row.tobytes() for row in maps])
             change = "REPLACE INTO exact VALUES (?)" if exact else "DELETE FROM exact WHERE key = ?"
             self._db.executemany(change, [(key,) for key in keys])
+
+    def write(self, values: Mapping[str, bytes]) -> None:
+        """For a cache of other values than a branch's."""
+        self._prepare()
+        with self._db:
+            self._write("features", list(values), list(values.values()))
 
     def _write(self, table: Table, keys: Sequence[str], values: Sequence[bytes]) -> None:
         rows = [(k, _checksum(k, value), value) for k, value in zip(keys, values, strict=True)]

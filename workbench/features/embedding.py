@@ -1,19 +1,20 @@
 """Photos' features: from the cache, and computed only where it lacks them."""
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from active_learning.arrays import Floats, Ints
-from active_learning.maps import Activations
+from active_learning.arrays import Bools, Floats, Ints
+from active_learning.patches import Layer, Layers, Meter, Patches, unpacked
 from active_learning.space import Space
 from workbench.features.cache import BranchCache, Table
 from workbench.features.decoding import Pixels, decoded, view_of
+from workbench.features.relighting import relit
 from workbench.features.spec import Branch, Encoder, Layout
 from workbench.store.photos import Photo, out_of_reach
 from workbench.store.project import Project
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
     from workbench.features.network import BranchNetwork
 
 CHUNK = 4096
+LAYERS_AT_ONCE = 128
+RELIT = ":relit"
+"""Ends the key of a photo's relit copy."""
 
 
 class Computed(NamedTuple):
@@ -68,10 +72,13 @@ class Embedder:
         for one in computed:
             caches[one.branch].store(one.layout, one.keys, one.features, one.maps, one.exact)
 
-    def fill(self, photos: Sequence[Photo]) -> None:
-        keys = [photo.key for photo in photos]
+    def fill(self, photos: Sequence[Photo], copy: str = "") -> None:
+        """Computes what is lacking, of the photos or of their RELIT copies."""
+        keys = [photo.key + copy for photo in photos]
         lacking = set().union(*(cache.lacking(keys, self._exact) for cache in self.caches.values()))
-        due = [photo for photo in photos if photo.key in lacking and photo.file(self._project)]
+        due = [
+            photo for photo in photos if photo.key + copy in lacking and photo.file(self._project)
+        ]
         if not due:
             return
         # Pages ask for exact features of the audit sample alone, which is small.
@@ -79,20 +86,54 @@ class Embedder:
             raise WorkbenchError("Some features are not cached yet. Run `workbench report`.")
         view = view_of(self._project, self.encoder)
         for pixels in decoded(self._project, due, view, "Embedding"):
+            if copy:
+                pixels = {key + copy: relit(one, int(key[:12], 16)) for key, one in pixels.items()}
             self.keep(self.computed(pixels))
 
-    def read(self, table: Table, branch: Branch, photos: Sequence[Photo]) -> dict[str, bytes]:
+    def read(
+        self, table: Table, branch: Branch, photos: Sequence[Photo], copy: str = ""
+    ) -> dict[str, bytes]:
         cache = self.caches[branch]
-        found = cache.read(table, [photo.key for photo in photos])
-        if damaged := [photo for photo in photos if photo.key not in found]:
-            self.fill(damaged)
-            found |= cache.read(table, [photo.key for photo in damaged])
-        return found
+        found = cache.read(table, [photo.key + copy for photo in photos])
+        if damaged := [photo for photo in photos if photo.key + copy not in found]:
+            self.fill(damaged, copy)
+            found |= cache.read(table, [photo.key + copy for photo in damaged])
+        return {key.removesuffix(copy): value for key, value in found.items()}
 
-    def embedded(self, photos: Sequence[Photo]) -> "Embedded":
+    def layers(self, photos: Sequence[Photo], copy: str = "") -> list[Layers]:
+        """Each photo's patches, from all branches. The photos must have been embedded."""
+        found: list[list[Layer]] = [[] for _ in photos]
+        for branch, layout in zip(self.encoder.branches, self.layouts, strict=True):
+            if layout.patches:
+                values = self.read("maps", branch, photos, copy)
+                if lost := [photo for photo in photos if photo.key not in values]:
+                    raise out_of_reach(lost)
+                for photo, layers in zip(photos, found, strict=True):
+                    layers += unpacked(values[photo.key], layout.patches)
+        return list(found)
+
+    def measures(self, meter: Meter, photos: Sequence[Photo]) -> Floats:
+        """They are cached too, since a photo's patches are fifteen times its other features."""
+        cache = BranchCache(self._project.subfolder("cache") / "measures.db")
+        described = (self.encoder, self._exact, meter.weights.tobytes(), meter.bias)
+        name = hashlib.sha256(repr(described).encode()).hexdigest()[:12]
+        found = cache.read("features", [name + photo.key for photo in photos])
+        lacking = [photo for photo in photos if name + photo.key not in found]
+        self.fill(lacking)
+        new = {}
+        for start in range(0, len(lacking), LAYERS_AT_ONCE):
+            part = lacking[start : start + LAYERS_AT_ONCE]
+            for photo, layers in zip(part, self.layers(part), strict=True):
+                new[name + photo.key] = np.float32(meter.measure(layers)).tobytes()
+        if new:
+            cache.write(new)
+        found |= new
+        return np.frombuffer(b"".join(found[name + photo.key] for photo in photos), np.float32)
+
+    def embedded(self, photos: Sequence[Photo], copy: str = "") -> "Embedded":
         """Leaves out photos that are neither cached nor readable now."""
-        self.fill(photos)
-        parts = [self.read("features", branch, photos) for branch in self.encoder.branches]
+        self.fill(photos, copy)
+        parts = [self.read("features", branch, photos, copy) for branch in self.encoder.branches]
         found = [photo for photo in photos if all(photo.key in part for part in parts)]
         values = b"".join(part[photo.key] for photo in found for part in parts)
         return Embedded(found, np.frombuffer(values, np.float16).reshape(len(found) or 1, -1), self)
@@ -120,24 +161,31 @@ class Embedded:
     def space(self) -> Space:
         return Space(self.features, self.widths)
 
-    @cached_property
-    def activations(self) -> list[Activations]:
-        """Each backbone's cached maps."""
-        found, blocks = [], iter(self.space.blocks)
-        for branch, layout in zip(self.source.encoder.branches, self.source.layouts, strict=True):
-            own = list(islice(blocks, len(layout.widths)))
-            if columns := [own[block] for block in layout.mapped]:
-                channels = sum(block.stop - block.start for block in columns)
-                found.append(Activations(partial(self._maps, branch, channels), columns))
-        return found
+    def only(self, members: Bools) -> "Embedded":
+        photos = [photo for photo, member in zip(self.photos, members, strict=True) if member]
+        return Embedded(photos, self.features[members], self.source)
 
-    def _maps(self, branch: Branch, channels: int, rows: Ints) -> Floats:
-        photos = [self.photos[row] for row in rows]
-        found = self.source.read("maps", branch, photos)
-        if lost := [photo for photo in photos if photo.key not in found]:
-            raise out_of_reach(lost)
-        values = np.frombuffer(b"".join(found[photo.key] for photo in photos), np.float16)
-        return values.reshape(len(rows), -1, channels)
+    def for_heads(self, lit_again: Sequence[Photo] = ()) -> tuple[Space, Patches | None]:
+        """With what another light does to the features of some photos."""
+        source, token, blocks = self.source, None, 0
+        for layout in source.layouts:
+            blocks += len(layout.widths)
+            if layout.has_token and token is None:
+                token = blocks - 1
+        after = source.embedded(lit_again, RELIT)
+        changes = after.features.astype(np.float32) - source.embedded(after.photos).features
+        space = Space(self.features, self.widths, token, changes if after.photos else None)
+        if not any(layout.patches for layout in source.layouts):
+            return space, None
+
+        def pairs() -> list[tuple[Layers, Layers]]:
+            before = source.layers(after.photos)
+            return list(zip(before, source.layers(after.photos, RELIT), strict=True))
+
+        def load(rows: Ints) -> list[Layers]:
+            return source.layers([self.photos[row] for row in rows])
+
+        return space, Patches(load, len(self.photos), pairs)
 
 
 def features_of(project: Project, encoder: Encoder, photos: Sequence[Photo]) -> Embedded:

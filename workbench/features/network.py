@@ -1,5 +1,8 @@
 """The networks behind an encoder."""
 
+import functools
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -7,14 +10,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from active_learning.arrays import Floats
+from active_learning.patches import Layer, packed
 from workbench.features.colour import BINS, ColourHistograms
 from workbench.features.hardware import device, mixed_precision, suit_hardware
-from workbench.features.spec import COLOUR, Branch, Layout, map_grid
+from workbench.features.spec import COLOUR, Branch, Layout
 from workbench.features.trunk import Trunk
 from workbench.store.project import Project
 
-WIDEST_MAP = 400
-"""Channels. Wider maps would fill the cache."""
+FINEST_STRIDE, CNN_CHANNELS, TRANSFORMER_CHANNELS = 8, 128, 192
+"""Bounds on the layers that are cached patch by patch, which keep a photo under 200 kB."""
 
 
 def as_images(pixels: NDArray[np.uint8]) -> Tensor:
@@ -28,7 +32,7 @@ class BranchNetwork(nn.Module):
     layout: Layout
 
     def embed(self, pixels: NDArray[np.uint8], exact: bool = False) -> tuple[Floats, Floats]:
-        """Features and activations, for the cache."""
+        """Features, and packed patches, for the cache."""
         raise NotImplementedError
 
 
@@ -43,18 +47,21 @@ class ColourNetwork(BranchNetwork):
 
     @torch.inference_mode()
     def embed(self, pixels: NDArray[np.uint8], exact: bool = False) -> tuple[Floats, Floats]:
-        return self(as_images(pixels)).cpu().numpy(), np.zeros((len(pixels), 0))
+        return self(as_images(pixels)).cpu().numpy(), np.zeros((len(pixels), 0), np.uint8)
 
 
 class BackboneNetwork(BranchNetwork):
-    def __init__(self, trunk: Trunk, size: tuple[int, int]) -> None:
+    def __init__(self, trunk: Trunk, size: tuple[int, int], reduce: int = 1) -> None:
         super().__init__()
-        self.trunk, self.size = trunk, size
-        mapped = [1, 2] if trunk.channels[2] <= WIDEST_MAP else [0, 1]
-        self.layout = Layout(trunk.channels * 2 + trunk.channels[-1:] * trunk.has_token, mapped)
+        self.trunk, self.size, self.reduce = trunk, size, reduce
+        widths = trunk.channels * 2 + trunk.channels[-1:] * trunk.has_token
+        self.layout = Layout(widths, patch_channels(trunk))
 
     def maps_and_features(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
-        maps, tokens = self.trunk(self.trunk.fitted(images, self.size))
+        if self.reduce > 1:
+            images = functional.avg_pool2d(images, self.reduce)
+        size = (self.size[0] // self.reduce, self.size[1] // self.reduce)
+        maps, tokens = self.trunk(self.trunk.fitted(images, size))
         maps = [one.float() for one in maps]
         means = [one.mean((2, 3), keepdim=True) for one in maps]
         offsets = [one - mean for one, mean in zip(maps, means, strict=True)]
@@ -69,9 +76,27 @@ class BackboneNetwork(BranchNetwork):
     def embed(self, pixels: NDArray[np.uint8], exact: bool = False) -> tuple[Floats, Floats]:
         with mixed_precision(not exact):
             maps, features = self.maps_and_features(as_images(pixels))
-        grid = map_grid(self.size)
-        cells = [functional.adaptive_avg_pool2d(maps[at], grid) for at in self.layout.mapped]
-        return features.cpu().numpy(), torch.cat(cells, 1).flatten(2).mT.cpu().numpy()
+        layers = [one.permute(0, 2, 3, 1).cpu().numpy() for one in patch_layers(self.trunk, maps)]
+        photos = (packed([Layer.of(one) for one in own]) for own in zip(*layers, strict=True))
+        return features.cpu().numpy(), np.stack([np.frombuffer(one, np.uint8) for one in photos])
+
+
+def patch_layers(trunk: Trunk, maps: Sequence[Tensor]) -> list[Tensor]:
+    """What meters read: a CNN's two finest maps, or the sum of a transformer's last ones."""
+    if trunk.is_transformer:
+        return [functools.reduce(torch.add, [one[:, :TRANSFORMER_CHANNELS] for one in maps[-3:]])]
+    return [maps[tap][:, :CNN_CHANNELS] for tap in _fine_taps(trunk)]
+
+
+def patch_channels(trunk: Trunk) -> list[int]:
+    if trunk.is_transformer:
+        return [min(trunk.channels[0], TRANSFORMER_CHANNELS)]
+    return [min(trunk.channels[tap], CNN_CHANNELS) for tap in _fine_taps(trunk)]
+
+
+def _fine_taps(trunk: Trunk) -> list[int]:
+    strides = trunk.body.feature_info.reduction()
+    return [tap for tap, stride in enumerate(strides) if stride >= FINEST_STRIDE][:2] or [-1]
 
 
 def load_trunk(
@@ -87,4 +112,4 @@ def load_trunk(
 def load_branch(project: Project, branch: Branch, size: tuple[int, int]) -> BranchNetwork:
     if branch.name == COLOUR:
         return ColourNetwork(size)
-    return BackboneNetwork(load_trunk(project, branch, size), size).eval()
+    return BackboneNetwork(load_trunk(project, branch, size), size, branch.reduce).eval()

@@ -59,7 +59,7 @@ def register(project: Project, files: Sequence[File]) -> None:
     if files:
         choose_aspect(project, files)
     if processes > 1:
-        from swav.loop import exchanged
+        from workbench.support.distributed import exchanged
 
         told = exchanged(json.dumps(files).encode())[0]
         files = [File(*values) for values in json.loads(told)]

@@ -5,15 +5,16 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import Literal
 
+from workbench.store.backbones import Backbone, backbones
 from workbench.store.project import Project
 from workbench.support.errors import WorkbenchError
 
-FEATURE_VERSION = 1
+FEATURE_VERSION = 2
 """Part of every cache key. Stored models need the features they were fitted on, so a change to
 preprocessing or pooling needs a new kind of branch and not only a new number here."""
 COLOUR, DETECTOR = "colour", "detector"
-MAP_CELLS = 32
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Branch:
     """A file in `models/`; None for the published weights."""
     shallow: bool = False
     """Whether a CNN stops before its last stage."""
+    reduce: int = 1
+    """The input is first averaged down by this factor, so that a small zoom does not alias."""
 
 
 NETWORK_BRANCH = Branch("mobilenetv3_large_100.ra_in1k", shallow=True)
@@ -83,20 +86,18 @@ class Layout:
 
     widths: list[int]
     """A backbone's blocks are a mean per depth, a spread per depth, and any class token."""
-    mapped: list[int]
-    """The blocks whose activations are cached for Grad-CAM."""
+    patches: list[int]
+    """The channels of each layer that is cached patch by patch."""
+
+    @property
+    def has_token(self) -> bool:
+        return len(self.widths) % 2 == 1
 
     @property
     def last_layer(self) -> slice:
         """The columns of the mean at the last depth."""
         end = sum(self.widths[: len(self.widths) // 2])
         return slice(end - self.widths[len(self.widths) // 2 - 1], end)
-
-
-def map_grid(size: tuple[int, int]) -> tuple[int, int]:
-    """Rows and columns of the cached activations."""
-    rows = round(math.sqrt(MAP_CELLS * size[1] / size[0]))
-    return rows, MAP_CELLS // rows
 
 
 def input_size(project: Project, size: int | None = None) -> tuple[int, int]:
@@ -128,8 +129,31 @@ def prepared(project: Project, encoder: Encoder, steps: Sequence[str] | None = N
     return replace(encoder, steps=tuple(sorted(set(steps))), finder=finder)
 
 
-def working_encoder(project: Project) -> Encoder:
-    """The stock encoder with the project's preprocessing, and any pretrained backbone in use."""
-    row = project.db.execute("SELECT * FROM backbones WHERE use IN ('join', 'replace')").fetchone()
-    stock = prepared(project, stock_encoder(project))
-    return stock.using(Branch(**json.loads(row["branch"])), row["use"]) if row else stock
+def detail(project: Project) -> int:
+    """How many times the scale's size the marks have shown the symptoms to need."""
+    return int(project.recall("detail") or 1)
+
+
+def detailed(encoder: Encoder, factor: int) -> Encoder:
+    """With more pixels for the branches that see the whole input.
+
+    Those that look at less, as the transformer does, would cost too much, and see what they saw.
+    """
+    branches = tuple(
+        branch if branch.zoom == 1 else replace(branch, zoom=branch.zoom / factor, reduce=factor)
+        for branch in encoder.branches
+    )
+    width, height = factor * encoder.width, factor * encoder.height
+    return replace(encoder, branches=branches, width=width, height=height)
+
+
+def working_encoder(
+    project: Project, backbone: Backbone | Literal["in use"] | None = "in use"
+) -> Encoder:
+    """The stock encoder with the project's preprocessing and detail, and a pretrained backbone."""
+    if backbone == "in use":
+        backbone = next((one for one in backbones(project) if one.use != "off"), None)
+    encoder = prepared(project, stock_encoder(project))
+    if backbone:
+        encoder = encoder.using(Branch(**backbone.branch), backbone.use)
+    return detailed(encoder, detail(project))

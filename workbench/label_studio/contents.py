@@ -89,7 +89,7 @@ class Contents:
             return views
         from workbench.features.decoding import view_of
         from workbench.models.heat import heat_maps
-        from workbench.models.model import load_model
+        from workbench.models.storing import load_model
 
         model = load_model(project)
         # A model that was fitted on the doubted label only repeats it.

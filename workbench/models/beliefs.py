@@ -11,8 +11,9 @@ import numpy as np
 
 from active_learning.arrays import Bools, Floats
 from workbench.features.embedding import Embedder
-from workbench.models.model import Model, load_model
+from workbench.models.model import Model
 from workbench.models.screening import refused
+from workbench.models.storing import load_model
 from workbench.store.checks import Listed
 from workbench.store.photos import photo_sample, photos_by_id
 from workbench.store.project import Project

@@ -46,7 +46,7 @@ def telling_columns(layouts: Sequence[Layout]) -> Ints:
     for layout in layouts:
         ends = start + np.cumsum([0, *layout.widths])
         start, depths = int(ends[-1]), len(layout.widths) // 2
-        if not layout.mapped:
+        if not layout.patches:
             continue
         narrow = [at for at in range(depths) if layout.widths[at] <= WIDEST_BLOCK]
         depth = max(narrow, default=depths - 1)

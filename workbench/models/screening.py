@@ -10,7 +10,8 @@ from exporters.runtime.screening import FOREIGN, REFUSALS, UNFAMILIAR, Screen, r
 from workbench.features.decoding import view_of
 from workbench.features.embedding import Embedder
 from workbench.models import familiarity
-from workbench.models.model import Model, load_model
+from workbench.models.model import Model
+from workbench.models.storing import load_model
 from workbench.store.answers import Labels
 from workbench.store.photos import Photo, photo_sample, photos_by_id, require_all
 from workbench.store.project import Project

@@ -1,11 +1,14 @@
 """Keeps the cache ahead of the dashboard, which never computes features."""
 
-from workbench.features.embedding import Embedder
-from workbench.models.model import load_model
+from workbench.features.conditions import find_new_conditions
+from workbench.features.embedding import RELIT, Embedder
+from workbench.features.spec import working_encoder
+from workbench.models.storing import load_model
 from workbench.store.answers import Labels
 from workbench.store.audit import audit_sample
 from workbench.store.photos import Photo, photo_sample, photos_by_id
 from workbench.store.project import Project
+from workbench.store.splits import first_photos
 
 PAGE_SAMPLE = 2000
 """Pages read no more photos than this, beside labelled ones, so size does not slow them."""
@@ -17,7 +20,10 @@ def page_photos(project: Project, labels: Labels) -> list[Photo]:
 
 
 def warm_cache(project: Project) -> None:
+    if project.may_embed:  # Done here, picking and training need no torch.
+        Embedder(project, working_encoder(project)).fill(first_photos(project), RELIT)
     if project.recall("model") and project.may_embed:
-        encoder, labels = load_model(project).encoder, Labels(project)
-        Embedder(project, encoder, exact=True).fill(audit_sample(project, labels).photos)
-        Embedder(project, encoder).fill(page_photos(project, labels))
+        model, labels = load_model(project), Labels(project)
+        Embedder(project, model.encoder, exact=True).fill(audit_sample(project, labels).photos)
+        Embedder(project, model.encoder).fill(page_photos(project, labels))
+        find_new_conditions(project)

@@ -2,7 +2,7 @@
 
 from workbench.analysis.evaluation import evaluate
 from workbench.analysis.status import Status, status
-from workbench.models.model import load_model
+from workbench.models.storing import load_model
 from workbench.reports.budget import expert_hours
 from workbench.reports.wording import cost_in_force
 from workbench.store.answers import Labels

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 from active_learning import metrics
 from workbench.analysis.evaluation import Evaluation, evaluate_with_answers
 from workbench.analysis.scoring import Scored, cross_validated
-from workbench.models.model import costed, load_model
+from workbench.models.storing import costed, load_model
 from workbench.reports.figures import (
     COLOURS,
     SHARE,

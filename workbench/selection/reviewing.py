@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from workbench.models.model import load_model
+from workbench.models.storing import load_model
 from workbench.store.answers import Labels, Origin
 from workbench.store.photos import photos_by_id
 from workbench.store.project import Project

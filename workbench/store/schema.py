@@ -80,6 +80,8 @@ MIGRATIONS = [
             SELECT max(rowid), 1, json_group_array(id) FROM photos WHERE census
             GROUP BY census""",
         "ALTER TABLE photos DROP COLUMN census",
+        """CREATE TABLE shapes (
+            photo_key TEXT PRIMARY KEY, width INTEGER NOT NULL, height INTEGER NOT NULL)""",
         *importing.STATEMENTS,
         *raters.STATEMENTS,
         *summaries.STATEMENTS,

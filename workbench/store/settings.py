@@ -44,7 +44,7 @@ class Features(Section):
 
 class Head(Section):
     balance: Literal["rule", "weights", "adasyn"] = "rule"
-    pool_use: Literal["none", "pseudo-labels", "propagation"] = "pseudo-labels"
+    pool_use: Literal["none", "pseudo-labels", "propagation"] = "none"
 
 
 class Jobs(Section):
@@ -61,6 +61,7 @@ class Raters(Section):
     double: float = Field(default=0.1, ge=0, le=1)
     second_looks: int = Field(default=3, ge=0, le=200)
     show_model: bool = True
+    marks: bool = True
 
 
 class Budget(Section):
@@ -121,6 +122,7 @@ COMMENTS = {
     "double": "Share of photos that two raters grade, once `raters` lists two.",
     "second_looks": "Likely wrong labels that each unattended training sends for review.",
     "show_model": "Whether reviews show the model's grade and heat map. Never for audit photos.",
+    "marks": "Whether raters are asked to tap the damage on a few photos, while that pays.",
     "renamed": 'To rename or merge a class and keep its labels, add: "old name" = "new name"',
     "colour": "Adds colour histograms to the backbones' features.",
     "preprocess": "Any of illumination, grey-world and clahe, and leaf-crop or detector.",

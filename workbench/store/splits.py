@@ -12,8 +12,10 @@ from workbench.store.photos import Photo, lot, photo_sample, photos_by_id
 from workbench.store.project import Project
 from workbench.support.errors import WorkbenchError
 
-SAMPLE = 10_000
-"""More would change neither the head nor the picks, which consider fewer still."""
+SAMPLE = 3000
+"""More would change neither the heads nor the picks, which consider fewer still."""
+FIRST = 96
+"""The photos with the lowest ids are always in the sample, so their relit copies stay of use."""
 
 
 class TooFewLabels(WorkbenchError):
@@ -61,7 +63,7 @@ def training_set(
     with project.transaction():  # No `add` may redraw the audit between reading and recording.
         wanted = trainable(photos_by_id(project, {*labels.of, *also}))
         others = training_sample(project, sample, f"pool {len(labels.answered) + len(also)}")
-        photos = {photo.id: photo for photo in [*wanted, *others]}
+        photos = {photo.id: photo for photo in [*wanted, *others, *first_photos(project)]}
         known = {key: label for key, label in labels.of.items() if key in photos}
         expose(project, known)
     values = {key: labels.value(key) for key in known} if project.scale.numeric else {}
@@ -81,6 +83,11 @@ def training_sample(project: Project, count: int, purpose: str = "") -> list[Pho
     if not photos:
         raise WorkbenchError("There are no photos to learn from. Run `workbench add FOLDER`.")
     return photos
+
+
+def first_photos(project: Project) -> list[Photo]:
+    query = "SELECT id FROM photos WHERE audit = 0 AND NOT removed ORDER BY id LIMIT ?"
+    return photos_by_id(project, [key for (key,) in project.db.execute(query, [FIRST])])
 
 
 def trainable(photos: Iterable[Photo]) -> list[Photo]:
@@ -182,6 +189,6 @@ def undrawn_audit_ids(project: Project) -> list[str]:
     """In the random order in which batches draw them."""
     left = project.db.execute(
         "SELECT id FROM photos WHERE audit AND NOT removed"
-        " AND id NOT IN (SELECT photo_id FROM picks)"
+        " AND id NOT IN (SELECT photo_id FROM picks WHERE drawn)"
     )
     return sorted((key for (key,) in left), key=lambda key: lot(project, "draw", key))

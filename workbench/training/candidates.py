@@ -1,24 +1,19 @@
 """Pretrained backbones wait as candidates until the training labels show that they help."""
 
-import json
-from dataclasses import asdict, dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass, replace
 
-import numpy as np
-
-from active_learning.metrics import Estimate, paired_mean
-from workbench.features.spec import Branch, Encoder, prepared, stock_encoder, working_encoder
+from active_learning import gates
+from active_learning.metrics import Estimate
+from workbench.features.spec import Branch, Encoder, working_encoder
 from workbench.store.answers import Labels
+from workbench.store.backbones import Use, add_backbone, backbones, update_backbone
 from workbench.store.project import Project
 from workbench.store.splits import training_labels, training_set
 from workbench.support.errors import WorkbenchError
-from workbench.support.files import now
-from workbench.training.quick import fit_quick, log_losses
+from workbench.training.quick import fit_quick
 
-Use = Literal["join", "replace", "off"]
 ENOUGH_LABELS = 60
 GROWTH_BEFORE_REVIEW = 1.5
-MIN_GAIN = 0.01
 
 
 @dataclass(frozen=True)
@@ -33,69 +28,49 @@ class Candidate:
 def list_backbones(project: Project) -> list[Candidate]:
     """The backbones that `pretrain` has made, and whether each feeds the features."""
     return [
-        Candidate(
-            r["id"], json.loads(r["branch"])["name"], r["use"], bool(r["forced"]), r["verdict"]
-        )
-        for r in project.db.execute("SELECT * FROM backbones ORDER BY id")
+        Candidate(b.id, b.branch["name"], b.use, b.forced, b.verdict) for b in backbones(project)
     ]
 
 
 def add_candidate(project: Project, branch: Branch) -> int:
-    return project.insert(
-        "backbones",
-        at=now(),
-        branch=json.dumps(asdict(branch)),
-        use="off",
-        forced=False,
-        compared_at=0,
-        verdict=f"Waiting: it is put to the test at {ENOUGH_LABELS} training labels.",
-    )
+    verdict = f"Waiting: it is put to the test at {ENOUGH_LABELS} training labels."
+    return add_backbone(project, asdict(branch), verdict)
 
 
 def use_backbone(project: Project, number: int, use: Use) -> list[Candidate]:
     """Forces a backbone on or off. At most one is in use."""
-    if number not in [one.id for one in list_backbones(project)]:
+    known = {one.id: one for one in backbones(project)}
+    if number not in known:
         raise WorkbenchError(f"There is no backbone {number}. `workbench backbones` lists them.")
-    with project.transaction():
-        _switch(project, number, use)
-        project.db.execute("UPDATE backbones SET forced = 1 WHERE id = ?", [number])
+    update_backbone(project, replace(known[number], use=use, forced=True))
     return list_backbones(project)
 
 
 def review_backbones(project: Project, labels: Labels) -> list[str]:
     """Compares the candidates that are due, switches to a winner, and returns what it found."""
     count, notes = len(training_labels(project, labels)), []
-    if count < ENOUGH_LABELS or any(b.forced and b.use != "off" for b in list_backbones(project)):
+    if count < ENOUGH_LABELS or any(b.forced and b.use != "off" for b in backbones(project)):
         return []
-    due = "SELECT * FROM backbones WHERE NOT forced AND compared_at * ? <= ? ORDER BY id"
-    for row in project.db.execute(due, [GROWTH_BEFORE_REVIEW, count]).fetchall():
-        branch, stock = (
-            Branch(**json.loads(row["branch"])),
-            prepared(project, stock_encoder(project)),
+    for backbone in backbones(project):
+        if backbone.forced or count < GROWTH_BEFORE_REVIEW * backbone.compared_at:
+            continue
+        in_use = backbone.use != "off" and working_encoder(project, backbone) == working_encoder(
+            project
         )
-        in_use = row["use"] != "off" and working_encoder(project) == stock.using(branch, row["use"])
-        uses: list[Use] = ["join", "replace"]
-        gains = _gains(
-            project,
-            labels,
-            stock if in_use else working_encoder(project),
-            [stock.using(branch, use) for use in uses],
-        )
-        best = int(np.argmax([gain.value for gain in gains]))
-        gain = gains[best]
-        # It must win clearly to get in, and then only has to stay ahead.
-        wins = gain.value > 0 if in_use else gain.low > 0 and gain.value > MIN_GAIN
+        options = [replace(backbone, use="join"), replace(backbone, use="replace")]
+        baseline = working_encoder(project, None) if in_use else working_encoder(project)
+        gains = _gains(project, labels, baseline, [working_encoder(project, b) for b in options])
+        if not gains:
+            continue
+        best, gain = max(zip(options, gains, strict=True), key=lambda pair: pair[1].value)
+        wins = gates.wins(gain, in_use)
         verdict = (
-            f"Backbone {row['id']} is {'in use' if wins else 'not in use'}: on {count} held-out "
+            f"Backbone {backbone.id} is {'in use' if wins else 'not in use'}: on {count} held-out "
             f"labels it changes the log loss by {-gain.value:+.3f} "
             f"({-gain.high:+.3f} to {-gain.low:+.3f}; below 0 is a gain)."
         )
-        with project.transaction():
-            _switch(project, row["id"], uses[best] if wins else "off")
-            project.db.execute(
-                "UPDATE backbones SET compared_at = ?, verdict = ? WHERE id = ?",
-                [count, verdict, row["id"]],
-            )
+        use = best.use if wins else "off"
+        update_backbone(project, replace(backbone, use=use, compared_at=count, verdict=verdict))
         notes.append(verdict)
     return notes
 
@@ -103,17 +78,12 @@ def review_backbones(project: Project, labels: Labels) -> list[str]:
 def _gains(
     project: Project, labels: Labels, baseline: Encoder, others: list[Encoder]
 ) -> list[Estimate]:
+    """None where the labels come from too few groups to hold any out."""
     training = training_set(project, labels)
     fit = fit_quick(project, baseline, training)
-    ids, groups = list(fit.model.held_out), fit.pool.groups[fit.pool.labelled]
-    before = log_losses(fit.model.held_out, ids, labels.of)
-    after = (
-        log_losses(fit_quick(project, e, training).model.held_out, ids, labels.of) for e in others
-    )
-    return [paired_mean(before - losses, groups) for losses in after]
-
-
-def _switch(project: Project, number: int, use: Use) -> None:
-    if use != "off":
-        project.db.execute("UPDATE backbones SET use = 'off'")
-    project.db.execute("UPDATE backbones SET use = ? WHERE id = ?", [use, number])
+    if not fit.model.fairly_held_out:
+        return []
+    pool = fit.pool
+    after = (fit_quick(project, encoder, training).pool.head.held_out for encoder in others)
+    groups = pool.groups[pool.labelled]
+    return [gates.log_loss_gain(new, pool.head.held_out, pool.labels, groups) for new in after]

@@ -11,23 +11,26 @@ from active_learning.arrays import Floats, Ints
 from active_learning.classifier import Classifier, gated, mean_of_logits, vote
 from active_learning.extra_rows import surer_half
 from workbench.features.spec import Branch, Encoder, working_encoder
+from workbench.models.heat import damage_maps
 from workbench.models.model import Model
 from workbench.store.splits import TrainingSet
+from workbench.training.datasets import Dataset, dataset_of
 from workbench.training.folds import fold_groups
-from workbench.training.lessons import Lesson, lesson_of
 from workbench.training.networks import Fold, Member, Plan, Training
 from workbench.training.quick import fit_quick
-from workbench.training.recipe import Network, PseudoLabels, Recipe
+from workbench.training.recipe import Network, Recipe
 from workbench.training.workspace import Workspace
 
-MIN_GROUPS = 20
+VALIDATION_FOLDS = 8
+"""One part in so many of the labels that are not held out."""
 
 
 @dataclass(frozen=True)
-class Team:
-    """The networks that were validated on one fold."""
+class FoldEnsemble:
+    """The networks that held one fold out."""
 
-    rows: Ints
+    validation: Ints
+    held_out: Ints
     voters: list[Member]
     gates: list[Member]
 
@@ -41,19 +44,19 @@ class Ensemble:
         recipe: Recipe,
         encoder: Encoder,
         training: TrainingSet,
-        from_scratch: bool = False,
+        teacher: Model | None = None,
     ) -> None:
-        training.require(MIN_GROUPS, "Training a network")
+        """A `teacher` is the model to distil; by default, the quick one."""
         self._space, self._recipe, self._encoder = space, recipe, encoder
-        self._training, self._from_scratch = training, from_scratch
+        self._training, self._teacher = training, teacher
         self._project, network = space.project, recipe.network or Network()
         ordinal = network.ordinal and self._project.scale.ordered
         self._settings = network.model_copy(update={"ordinal": ordinal})
         with_pool = network.taught or bool(recipe.pseudo_labels)
-        self._lesson = lesson = lesson_of(self._project, encoder, training, with_pool)
-        self._unlabelled = np.setdiff1d(np.arange(len(lesson.photos)), lesson.labelled)
+        self._dataset = dataset = dataset_of(self._project, encoder, training, with_pool)
+        self._unlabelled = np.setdiff1d(np.arange(len(dataset.photos)), dataset.labelled)
         self._pseudo = recipe.pseudo_labels if len(self._unlabelled) else None
-        counts = lesson.targets.sum(axis=0)
+        counts = dataset.targets.sum(axis=0)
         limit = recipe.gate.rare_below * counts[counts > 0].mean() if recipe.gate else 0
         self.rare = np.flatnonzero((counts > 0) & (counts < limit))
         self.guesses = 0
@@ -65,96 +68,118 @@ class Ensemble:
     def fit(self) -> tuple[Model, Model | None]:
         """The model and, if it learnt from pseudo-labels, the same without them."""
         settings, plain, guessing = self._settings, [], []
-        everything = self._taught(self._lesson, self._training) if settings.finish_on_all else None
+        if settings.distil:
+            nothing = np.zeros(0, int)
+            fold = Fold(self._taught(self._training), nothing, nothing)
+            return self._model([self._members(fold, self._voters(0, fold), [], None)]), None
+        everything = self._taught(self._training) if settings.finish_on_all else None
         for number, groups in zip(range(settings.folds), fold_groups(self._training), strict=False):
-            held = np.flatnonzero([photo.group_id in groups for photo in self._lesson.photos])
-            lesson = self._taught(self._lesson, self._training.without(groups)).without(held)
-            fold = Fold(lesson, np.intersect1d(held, self._lesson.labelled))
-            trainings = self._voters(number, fold, everything)
-            voters = [training.member() for training in trainings]
-            plain.append(Team(fold.rows, voters, self._gates(number, fold, everything)))
-            if self._pseudo:
-                pool = np.setdiff1d(self._unlabelled, held)
-                fold = self._with_pseudo_labels(number, fold, trainings[0], pool, self._pseudo)
-                self.guesses += len(fold.lesson.guessed) // settings.folds
-                voters = [training.member() for training in self._voters(number, fold, everything)]
-                guessing.append(Team(fold.rows, voters, []))
+            fold, pool = self._fold(groups)
+            voters, gates = self._voters(number, fold), self._gates(number, fold)
+            # The teacher guesses before it is finished, which shows it the held-out labels.
+            guessed = self._pseudo and _with_guesses(fold, voters[0], pool)
+            plain.append(self._members(fold, voters, gates, everything))
+            if self._pseudo and guessed:
+                for _ in range(self._pseudo.rounds - 1):
+                    teacher = self._train(self._encoder.branches[0], number, guessed)
+                    guessed = _with_guesses(guessed, teacher, pool)
+                self.guesses += len(guessed.dataset.guessed) // settings.folds
+                guessing.append(
+                    self._members(guessed, self._voters(number, guessed), [], everything)
+                )
         return self._model(guessing or plain), self._model(plain) if guessing else None
 
-    def _taught(self, lesson: Lesson, training: TrainingSet) -> Lesson:
+    def _fold(self, held_groups: set[str | None]) -> tuple[Fold, Ints]:
+        """The fold, and the unlabelled rows that it may guess at."""
+        validation_groups = fold_groups(self._training.without(held_groups), VALIDATION_FOLDS)[0]
+        validation, held = (
+            np.flatnonzero([photo.group_id in groups for photo in self._dataset.photos])
+            for groups in (validation_groups, held_groups)
+        )
+        both, labelled = np.union1d(validation, held), self._dataset.labelled
+        dataset = self._taught(self._training.without(validation_groups | held_groups))
+        fold = Fold(
+            dataset.without(both), *(np.intersect1d(rows, labelled) for rows in (validation, held))
+        )
+        return fold, np.setdiff1d(self._unlabelled, both)
+
+    def _taught(self, training: TrainingSet) -> Dataset:
         if not self._settings.taught:
-            return lesson
-        quick = fit_quick(self._project, working_encoder(self._project), training)
-        ids = [photo.id for photo in quick.embedded.photos]
-        return lesson.taught(dict(zip(ids, quick.pool.probabilities, strict=True)))
+            return self._dataset
+        project, photos = self._project, self._dataset.photos
+        teacher = self._teacher or fit_quick(project, working_encoder(project), training).teacher
+        # A vote of probabilities has no place for a meter, which adds to logits.
+        measures = teacher.meters and self._settings.combine == "logits"
+        maps = damage_maps(project, teacher, photos) if measures else {}
+        return self._dataset.taught(teacher.probabilities(project, photos), maps)
 
-    def _train(
-        self, branch: Branch, number: int, fold: Fold, everything: Lesson | None, **changes: bool
-    ) -> Training:
+    def _train(self, branch: Branch, number: int, fold: Fold, **changes: bool) -> Training:
         seed = self._project.settings.seed + 20 * number
-        settings = self._settings.model_copy(update=changes)
-        plan = Plan(branch, self._encoder.size, settings, seed, self._from_scratch)
+        plan = Plan(branch, self._encoder.size, self._settings.model_copy(update=changes), seed)
         share, self._left = 1 / self._left, self._left - 1
-        return Training(self._space, plan, fold, share).run(everything)
+        return Training(self._space, plan, fold, share).run()
 
-    def _voters(self, number: int, fold: Fold, everything: Lesson | None) -> list[Training]:
-        common = np.diag(~np.isin(range(fold.lesson.targets.shape[1]), self.rare))
-        fold = replace(fold, lesson=_recoded(fold.lesson, common))
-        everything = everything and _recoded(everything, common)
-        return [self._train(branch, number, fold, everything) for branch in self._encoder.branches]
+    @property
+    def _codes(self) -> tuple[np.ndarray, np.ndarray]:
+        """From the classes to those that the voters name, and to those that the gate names."""
+        is_rare = np.arange(len(self._project.scale.classes))[:, None] == self.rare
+        return np.diag(~is_rare.any(axis=1)), np.c_[~is_rare.any(axis=1), is_rare]
 
-    def _gates(self, number: int, fold: Fold, everything: Lesson | None) -> list[Member]:
+    def _voters(self, number: int, fold: Fold) -> list[Training]:
+        fold = replace(fold, dataset=_recoded(fold.dataset, self._codes[0]))
+        return [self._train(branch, number, fold) for branch in self._encoder.branches]
+
+    def _gates(self, number: int, fold: Fold) -> list[Training]:
         if not (self._recipe.gate and len(self.rare)):
             return []
-        is_rare = np.arange(fold.lesson.targets.shape[1])[:, None] == self.rare
-        code = np.c_[~is_rare.any(axis=1), is_rare]
-        fold = replace(fold, lesson=_recoded(fold.lesson, code))
-        branch, everything = (
-            Branch(self._recipe.gate.backbone),
-            everything and _recoded(everything, code),
-        )
-        return [self._train(branch, number, fold, everything, ordinal=False).member()]
+        fold = replace(fold, dataset=_recoded(fold.dataset, self._codes[1]))
+        return [self._train(Branch(self._recipe.gate.backbone), number, fold, ordinal=False)]
 
-    def _with_pseudo_labels(
-        self, number: int, fold: Fold, teacher: Training, pool: Ints, pseudo: PseudoLabels
-    ) -> Fold:
-        """Each fold has a teacher of its own, so that no guess carries a held-out label."""
-        for done in range(pseudo.rounds if len(pool) else 0):
-            if done:
-                teacher = self._train(self._encoder.branches[0], number, fold, None)
-            shares = softmax(teacher.logits(pool), axis=1)
-            sure = surer_half(shares)
-            guesses = np.eye(shares.shape[1])[shares[sure].argmax(axis=1)]
-            fold = replace(fold, lesson=fold.lesson.guessing(pool[sure], guesses))
-        return fold
+    def _members(
+        self, fold: Fold, voters: list[Training], gates: list[Training], everything: Dataset | None
+    ) -> FoldEnsemble:
+        for networks, code in zip((voters, gates), self._codes, strict=True):
+            for network in networks:
+                if everything:
+                    network.finish(_recoded(everything, code))
+        members = ([one.member() for one in networks] for networks in (voters, gates))
+        return FoldEnsemble(fold.validation, fold.held_out, *members)
 
-    def _model(self, teams: Sequence[Team]) -> Model:
-        """Each label is judged by the one team that was validated on it."""
-        lesson, classes = self._lesson, self._project.scale.classes
-        held_out = {lesson.photos[row].id: np.full(len(classes), np.nan) for row in lesson.labelled}
-        votes = [self._votes(team) for team in teams]
-        for team, weights in zip(teams, votes, strict=True):
-            # Members that pass their own logits through give the team's held-out probabilities.
-            voters, gates = ([_passing(one) for one in part] for part in (team.voters, team.gates))
-            logits = np.hstack([one.held_out for one in (*team.voters, *team.gates)])
-            shares = self._combined(voters, weights, gates).probabilities(logits)
-            held_out |= zip((lesson.photos[row].id for row in team.rows), shares, strict=True)
+    def _model(self, folds: Sequence[FoldEnsemble]) -> Model:
+        """Each label is judged by the one fold that held it out."""
+        dataset, classes = self._dataset, self._project.scale.classes
+        held_out = {
+            dataset.photos[row].id: np.full(len(classes), np.nan) for row in dataset.labelled
+        }
+        votes = [self._votes(fold) for fold in folds]
+        for fold, weights in zip(folds, votes, strict=True):
+            # Members that pass their own logits through give the fold's held-out probabilities.
+            voters, gates = ([_passing(one) for one in part] for part in (fold.voters, fold.gates))
+            logits = np.hstack([one.held_out for one in (*fold.voters, *fold.gates)])
+            probabilities = self._combined(voters, weights, gates).probabilities(logits)
+            held_out |= zip(
+                (dataset.photos[row].id for row in fold.held_out), probabilities, strict=True
+            )
         members = [
-            list(chain(*(team.voters for team in teams))),
-            list(chain(*(team.gates for team in teams))),
+            list(chain(*(fold.voters for fold in folds))),
+            list(chain(*(fold.gates for fold in folds))),
         ]
         voters, gates = ([one.classifier for one in part] for part in members)
         encoder = replace(self._encoder, branches=tuple(one.branch for one in chain(*members)))
-        return Model(
-            classes, encoder, self._combined(voters, np.concatenate(votes), gates), held_out
+        meters = tuple(
+            (replace(one.meter, slopes=one.meter.slopes / len(voters)), range(at, at + 1))
+            for at, one in enumerate(members[0])
+            if one.meter
         )
+        classifier = self._combined(voters, np.concatenate(votes), gates)
+        return Model(classes, encoder, classifier, held_out, meters)
 
-    def _votes(self, team: Team) -> Floats:
+    def _votes(self, fold: FoldEnsemble) -> Floats:
         if self._settings.combine != "weighted":
-            return np.ones(len(team.voters))
-        truth = self._lesson.targets[team.rows].argmax(axis=1)
+            return np.ones(len(fold.voters))
+        truth = self._dataset.targets[fold.validation].argmax(axis=1)
         return np.array(
-            [np.mean(one.held_out.argmax(axis=1) == truth) + 0.01 for one in team.voters]
+            [np.mean(one.validation.argmax(axis=1) == truth) + 0.01 for one in fold.voters]
         )
 
     def _combined(
@@ -167,11 +192,23 @@ class Ensemble:
         return vote(voters, votes) if len(voters) > 1 else voters[0]
 
 
-def _recoded(lesson: Lesson, code: np.ndarray) -> Lesson:
+def _with_guesses(fold: Fold, teacher: Training, pool: Ints) -> Fold:
+    """Each fold has a teacher of its own, so that no guess carries a held-out label."""
+    if not len(pool):
+        return fold
+    probabilities = softmax(teacher.logits(pool), axis=1)
+    sure = surer_half(probabilities)
+    guesses = np.eye(probabilities.shape[1])[probabilities[sure].argmax(axis=1)]
+    return replace(fold, dataset=fold.dataset.guessing(pool[sure], guesses))
+
+
+def _recoded(dataset: Dataset, code: np.ndarray) -> Dataset:
     """With targets in other classes, and without the labels that have none of them."""
-    targets = lesson.targets @ code
-    labelled = lesson.labelled[targets[lesson.labelled].any(axis=1)]
-    return replace(lesson, targets=targets, labelled=labelled if len(labelled) else lesson.labelled)
+    targets = dataset.targets @ code
+    labelled = dataset.labelled[targets[dataset.labelled].any(axis=1)]
+    return replace(
+        dataset, targets=targets, labelled=labelled if len(labelled) else dataset.labelled
+    )
 
 
 def _passing(member: Member) -> Classifier:

@@ -13,14 +13,16 @@ from scipy.special import log_softmax
 from active_learning.arrays import Floats, Ints
 from active_learning.calibration import fit_sharpness
 from active_learning.classifier import Classifier
-from swav.loop import Step, agreed
+from active_learning.patches import Meter
 from workbench.features.network import load_trunk
 from workbench.features.spec import Branch
-from workbench.models.model import store_file
+from workbench.models.storing import store_file
+from workbench.support.distributed import agreed, is_first_process
+from workbench.training.datasets import Dataset
 from workbench.training.learner import Learner
-from workbench.training.lessons import Lesson
+from workbench.training.loop import Step
 from workbench.training.recipe import Network, Stage
-from workbench.training.workspace import Workspace, is_first_process, shown
+from workbench.training.workspace import Workspace, shown
 
 FINISHING_SHARE, FINISHING_PACE = 0.2, 0.25
 CHECKS, PATIENCE, CLEARLY_WORSE = 10, 3, 1.25
@@ -34,15 +36,16 @@ class Plan:
     size: tuple[int, int]
     settings: Network
     seed: int
-    from_scratch: bool = False
 
 
 @dataclass(frozen=True)
 class Fold:
-    lesson: Lesson
+    dataset: Dataset
     """Without the fold's groups, and taught by nothing that saw them."""
-    rows: Ints
-    """The labelled rows that are held out."""
+    validation: Ints
+    """Labelled rows that stop the training and calibrate the network."""
+    held_out: Ints
+    """Labelled rows that take no part in either, and so can judge it."""
 
 
 @dataclass(frozen=True)
@@ -51,43 +54,55 @@ class Member:
 
     branch: Branch
     classifier: Classifier
+    meter: Meter | None
+    validation: Floats
+    """Its logits for the fold's two sets of rows."""
     held_out: Floats
-    """Its logits for the fold's rows."""
 
 
 class Training:
     def __init__(self, space: Workspace, plan: Plan, fold: Fold, share: float) -> None:
         """It may take `share` of the time that is left."""
         self._space, self._plan, self._fold = space, plan, fold
-        self._deadline = time.monotonic() + space.seconds(share)
+        self._seconds = space.seconds(share)
         torch.manual_seed(plan.seed)
-        trunk = load_trunk(space.project, plan.branch, plan.size, not plan.from_scratch)
-        self._learner = Learner(trunk, plan.size, fold.lesson.targets.shape[1], plan.settings)
+        trunk = load_trunk(space.project, plan.branch, plan.size, not plan.settings.from_scratch)
+        damage, classes = fold.dataset.damage, fold.dataset.targets.shape[1]
+        usual = None if damage is None else float(damage.mean(dtype=float))
+        self._learner = Learner(trunk, plan.size, classes, plan.settings, usual)
         self._sharpness = 1.0
-        self._held_out: Floats = fold.lesson.targets[:0]
+        self._validation: Floats = fold.dataset.targets[:0]
+        self._held_out = self._validation
+        stages = plan.settings.stages
+        self._costs = [stage.epochs * (FROZEN_COST if stage.layers == 0 else 1) for stage in stages]
+        if plan.settings.finish_on_all:
+            self._costs.append(sum(self._costs) * FINISHING_SHARE / (1 - FINISHING_SHARE))
 
-    def run(self, everything: Lesson | None = None) -> "Training":
-        """Given `everything`, it ends with a short, gentle stage that holds nothing out."""
-        stages, fold = self._plan.settings.stages, self._fold
-        costs = [stage.epochs * (FROZEN_COST if stage.layers == 0 else 1) for stage in stages]
-        costs += [sum(costs) * FINISHING_SHARE / (1 - FINISHING_SHARE)] * bool(everything)
-        for number, stage in enumerate(stages):
-            self._study(fold.lesson, stage, number, costs, validate=len(fold.rows) > 0)
-        if len(fold.rows):
+    def run(self) -> "Training":
+        """Learns from the fold's dataset alone."""
+        fold = self._fold
+        for number, stage in enumerate(self._plan.settings.stages):
+            self._fit_stage(fold.dataset, stage, number, validate=len(fold.validation) > 0)
+        if len(fold.validation):
             scored, truth = self._scored()
-            self._sharpness = fit_sharpness(self._held_out[scored], truth)
-        if everything:
-            last = stages[-1]
-            gentle = {
-                "epochs": FINISHING_SHARE * last.epochs,
-                "rate": FINISHING_PACE * last.rate,
-                "head_rate": FINISHING_PACE * (last.head_rate or last.rate),
-            }
-            self._study(everything, last.model_copy(update=gentle), len(stages), costs, False)
+            self._sharpness = fit_sharpness(self._validation[scored], truth)
+        if len(fold.held_out):
+            self._held_out = self.logits(fold.held_out)
         return self
 
+    def finish(self, everything: Dataset) -> None:
+        """A short, gentle stage that holds nothing out. The held-out logits stay as they were."""
+        stages = self._plan.settings.stages
+        last = stages[-1]
+        gentle = {
+            "epochs": FINISHING_SHARE * last.epochs,
+            "rate": FINISHING_PACE * last.rate,
+            "head_rate": FINISHING_PACE * (last.head_rate or last.rate),
+        }
+        self._fit_stage(everything, last.model_copy(update=gentle), len(stages), validate=False)
+
     def logits(self, rows: Ints) -> Floats:
-        return self._sharpness * self._learner.examine(self._fold.lesson.pixels, rows)
+        return self._sharpness * self._learner.predict(self._fold.dataset.pixels, rows)
 
     def member(self) -> Member:
         weights = None
@@ -95,43 +110,45 @@ class Training:
             weights = store_file(self._space.project, "backbone", self._learner.trunk.as_bytes())
         return Member(
             replace(self._plan.branch, weights=weights),
-            self._learner.as_classifier(self._sharpness),
-            self._sharpness * self._held_out,
+            *self._learner.as_classifier(self._sharpness),
+            self._sharpness * self._validation,
+            self._held_out,
         )
 
-    def _study(
-        self, lesson: Lesson, stage: Stage, number: int, costs: list[float], validate: bool
-    ) -> None:
-        seconds = max(self._deadline - time.monotonic(), 0.1) * costs[number] / sum(costs[number:])
+    def _fit_stage(self, dataset: Dataset, stage: Stage, number: int, validate: bool) -> None:
+        left, costs = max(self._seconds, 0.1), self._costs[number:]
+        began = time.monotonic()
+        seconds = left * costs[0] / sum(costs)
         checkpoint = self._space.checkpoint_for(
             self._plan,
             number,
-            [lesson.photos[row].key for row in (*lesson.labelled, *lesson.guessed)],
-            lesson.targets[lesson.labelled].tobytes(),
+            [dataset.photos[row].key for row in (*dataset.labelled, *dataset.guessed)],
+            dataset.targets[dataset.labelled].tobytes(),
         )
-        steps = self._learner.study(lesson, stage, seconds, self._plan.seed + number, checkpoint)
+        steps = self._learner.fit(dataset, stage, seconds, self._plan.seed + number, checkpoint)
         steps = shown(steps, f"Training {self._plan.branch.name}, stage {number + 1}")
         if validate:
             self._stop_early(steps, stage)
         else:
             for _ in steps:
                 pass
+        self._seconds -= time.monotonic() - began
 
     def _scored(self) -> tuple[Ints, Ints]:
-        """Which of the fold's rows have a class that this network is to name, and that class."""
-        targets = self._fold.lesson.targets[self._fold.rows]
+        """Which validation rows have a class that this network is to name, and that class."""
+        targets = self._fold.dataset.targets[self._fold.validation]
         rows, classes = np.nonzero(targets)
         return rows, classes
 
     def _check(self) -> float:
-        self._held_out = self._learner.examine(self._fold.lesson.pixels, self._fold.rows)
-        return float(agreed(float(-log_softmax(self._held_out, axis=1)[self._scored()].sum())))
+        self._validation = self._learner.predict(self._fold.dataset.pixels, self._fold.validation)
+        return float(agreed(float(-log_softmax(self._validation, axis=1)[self._scored()].sum())))
 
     def _stop_early(self, steps: Iterable[Step], stage: Stage) -> None:
         """Trains until the fold shows clear over-fitting or, with `patience`, no more progress.
 
         Small differences on a small fold are noise. Acting on them would cost the annealing at
-        the end, and would make the fold flatter the network.
+        the end.
         """
         worse, patience = CLEARLY_WORSE, PATIENCE
         if stage.patience:
@@ -139,7 +156,7 @@ class Training:
         best, best_state, checked, strikes, seen = np.inf, {}, CHECKS // 3, 0, 0
         for step in steps:
             # A check is not worth its time before several times as many photos have been learnt.
-            due = (step.number - seen) * self._plan.settings.batch > 2 * len(self._fold.rows)
+            due = (step.number - seen) * self._plan.settings.batch > 2 * len(self._fold.validation)
             if due and int(step.done * CHECKS) > checked:
                 checked, seen, loss = int(step.done * CHECKS), step.number, self._check()
                 strikes = strikes + 1 if loss > worse * best else 0

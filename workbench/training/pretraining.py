@@ -1,34 +1,38 @@
 """`pretrain`: SwAV on the project's photos. The result becomes a candidate backbone."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 import swav
+from active_learning.arrays import Floats
 from exporters.runtime.grading import photo_paths
 from exporters.runtime.preprocess import UNREADABLE
 from exporters.runtime.view import View
-from swav.loop import Step
 from workbench.features.decoding import Pixels, decoded, view_of
 from workbench.features.hardware import mixed_precision, suit_training
 from workbench.features.network import load_trunk
 from workbench.features.spec import Branch, Encoder, working_encoder
 from workbench.features.trunk import Trunk
 from workbench.importers.inspection import inspect
-from workbench.models.model import store_file
+from workbench.models.heat import damage_maps
+from workbench.models.storing import load_model, store_file
 from workbench.store.answers import Labels
+from workbench.store.backbones import backbones
 from workbench.store.photos import Photo, all_photos
 from workbench.store.project import Project
 from workbench.store.splits import expose, exposed, training_sample
+from workbench.support.distributed import agreed, is_first_process, join_processes
 from workbench.support.errors import WorkbenchError
 from workbench.support.parallel import in_batches
 from workbench.training import workspace
 from workbench.training.candidates import Candidate, add_candidate, list_backbones, review_backbones
+from workbench.training.loop import Stage, Step, optimise
 from workbench.training.recipe import Pretraining
 from workbench.training.workspace import MAX_PHOTOS, Workspace, workspace_for
 
@@ -78,8 +82,9 @@ def pretrain(
         batches = chain(decoded(project, own, view, "Reading"), others)
         keys, pixels = workspace.pixel_store(project, batches, encoder.size)
         expose(project, sorted(set(keys) - {photo.key for photo in own}))
-        branch, last = _swav(space, branch, keys, pixels, recipe or swav.Recipe(), 1, from_scratch)
-        if not workspace.is_first_process():
+        interest, recipe = _interest(project, own, keys), recipe or swav.Recipe()
+        branch, last = _swav(space, branch, keys, pixels, recipe, 1, from_scratch, interest)
+        if not is_first_process():
             return None
         return Pretrained(len(keys), last.number, last.loss, _put_forward(project, branch))
 
@@ -108,6 +113,7 @@ def _swav(
     recipe: swav.Recipe,
     share: float,
     from_scratch: bool = False,
+    interest: Floats | None = None,
 ) -> tuple[Branch, Step]:
     if len(keys) < MIN_PHOTOS:
         raise WorkbenchError(f"SwAV needs {MIN_PHOTOS} readable photos; there are {len(keys)}.")
@@ -118,16 +124,40 @@ def _swav(
     trunk.accept_any_size()
     suit_training(trunk)
     checkpoint = space.checkpoint_for(branch, recipe, keys, pixels[0].tobytes(), seed)
-    steps = swav.pretrain(
-        Pooled(trunk), sum(trunk.channels), pixels, recipe, space.seconds(share), seed, checkpoint
-    )
+    task = swav.Task(Pooled(trunk), sum(trunk.channels), pixels, recipe, interest)
     try:
-        *_, last = workspace.shown(steps, "SwAV")
-    except swav.Collapsed as error:
+        *_, last = workspace.shown(run_swav(task, space.seconds(share), seed, checkpoint), "SwAV")
+    except WorkbenchError:
         checkpoint.unlink(missing_ok=True)
-        raise WorkbenchError(str(error)) from None
+        raise
     # Every process writes the same bytes, and a recipe's networks may start from them.
     return replace(branch, weights=store_file(project, "backbone", trunk.as_bytes())), last
+
+
+def run_swav(
+    task: swav.Task, seconds: float, seed: int = 0, checkpoint: Path | None = None
+) -> Iterator[Step]:
+    """Yields the smoothed loss, and stops if SwAV collapses."""
+    stages, steps = [Stage(*one) for one in task.stages], -(-task.steps // join_processes()[1])
+    for step in optimise(task.module, stages, task.batch, seconds, steps, seed, checkpoint):
+        loss = task.smoothed(step.loss)
+        if agreed(task.has_collapsed(step.done)):
+            raise WorkbenchError(
+                f"SwAV collapsed, at a loss of {step.loss:.2f}: it tells no photos apart. They may "
+                "be blank or all alike. Add more varied ones, or start from pretrained weights."
+            )
+        yield replace(step, loss=loss)
+
+
+def _interest(project: Project, photos: Sequence[Photo], keys: list[str]) -> Floats | None:
+    """Where the model in use sees damage. Small symptoms would otherwise be on few tiles."""
+    if not project.recall("model") or not (model := load_model(project)).meters:
+        return None
+    if not model.encoder.sees_as(working_encoder(project)):
+        return None
+    maps = damage_maps(project, model, photos)
+    nowhere = np.zeros_like(next(iter(maps.values())))
+    return np.stack([maps.get(key.split(":")[0], nowhere) for key in keys])
 
 
 def adopt_backbone(project: Project, source: str | Path) -> Candidate:
@@ -153,13 +183,12 @@ def _published(project: Project, name: str | None) -> Branch:
 
 def _borrow(project: Project, source: str | Path) -> Branch:
     other = Project(source)
-    row = other.db.execute("SELECT branch FROM backbones ORDER BY id DESC").fetchone()
-    if not row:
+    if not (found := backbones(other)):
         raise WorkbenchError(f"{source} has no backbone. Run `workbench pretrain` there first.")
-    values = json.loads(row["branch"])
+    values = found[-1].branch
     content = (other.folder / "models" / values["weights"]).read_bytes()
     expose(project, exposed(other))
-    return Branch(**values | {"weights": store_file(project, "backbone", content)})
+    return replace(Branch(**values), weights=store_file(project, "backbone", content))
 
 
 def _extra_photos(project: Project, files: list[str], view: View) -> Iterator[dict[str, Pixels]]:

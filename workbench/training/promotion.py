@@ -4,7 +4,8 @@ import numpy as np
 
 from active_learning import metrics
 from active_learning.arrays import numbered
-from workbench.models.model import Model, costed, load_model
+from workbench.models.model import Model
+from workbench.models.storing import costed, load_model
 from workbench.store.answers import Labels
 from workbench.store.photos import photos_by_id
 from workbench.store.project import Project
@@ -17,6 +18,8 @@ from workbench.training.quick import SIDE_BY_SIDE
 def judge(project: Project, challenger: Model, labels: Labels) -> tuple[bool, str]:
     """Whether to promote, and why."""
     scale, margin = project.scale, project.settings.jobs.margin
+    if project.recall("pinned"):
+        return False, f"Not promoted: model {project.recall('model')} is pinned."
     if len({labels.of[key] for key in challenger.held_out}) < 2:
         return False, "Not promoted: the labels show only one class so far."
     if not project.recall("model"):

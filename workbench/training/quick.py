@@ -1,19 +1,22 @@
-"""The quick head on today's labels, alone or averaged with a fine-tuned network."""
+"""The heads on frozen features and today's labels, alone or averaged with a fine-tuned network."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from active_learning.arrays import Floats
+from active_learning import gates
+from active_learning.arrays import numbered
 from active_learning.decision import macro_f1_rule
 from active_learning.strategies import Pool
+from active_learning.threads import threads_for
 from workbench.features.embedding import Embedded
 from workbench.features.spec import Encoder
 from workbench.models.model import Model, blended, joined
 from workbench.store.photos import Photo
 from workbench.store.project import Project
-from workbench.store.splits import TooFewLabels, TrainingSet
+from workbench.store.splits import TooFewLabels, TrainingSet, expose
 from workbench.training.pool import as_pool, embedded_set
 
 SIDE_BY_SIDE = 20
@@ -22,29 +25,35 @@ RULE_PHOTOS = 2000
 
 @dataclass(frozen=True)
 class QuickFit:
-    model: Model
+    classes: list[str]
     embedded: Embedded
     pool: Pool
 
+    @property
+    def teacher(self) -> Model:
+        """The model without its held-out probabilities, which take most of the time."""
+        encoder, head = self.embedded.source.encoder, self.pool.head
+        meters = ((head.meter, range(len(encoder.branches))),) if head.meter else ()
+        return Model(self.classes, encoder, head.classifier, {}, meters)
+
+    @cached_property
+    def model(self) -> Model:
+        ids = [self.embedded.photos[row].id for row in self.pool.labelled]
+        with threads_for(len(ids)):
+            held_out = dict(zip(ids, self.pool.head.held_out, strict=True))
+        return replace(self.teacher, held_out=held_out)
+
 
 def fit_quick(project: Project, encoder: Encoder, training: TrainingSet) -> QuickFit:
-    embedded = embedded_set(project, encoder, training)
-    pool = as_pool(project, embedded, training.labels)
-    if not len(pool.labelled):
+    if not training.labels:
         raise TooFewLabels(
             "There are no training labels yet. Run `workbench pick` and have the photos graded, "
             "or run `workbench labels import FILE`."
         )
-    ids = [embedded.photos[row].id for row in pool.labelled]
-    held_out = dict(zip(ids, pool.head.held_out, strict=True))
-    return QuickFit(Model(project.scale.classes, encoder, pool.head, held_out), embedded, pool)
-
-
-def log_losses(
-    probabilities: dict[str, Floats], ids: list[str], labels: Mapping[str, int]
-) -> Floats:
-    losses: Floats = -np.log([probabilities[key][labels[key]] + 1e-4 for key in ids])
-    return losses
+    if project.settings.head.pool_use != "none":
+        expose(project, (photo.id for photo in training.photos))
+    embedded = embedded_set(project, encoder, training)
+    return QuickFit(project.scale.classes, embedded, as_pool(project, embedded, training))
 
 
 def with_macro_f1_rule(
@@ -62,24 +71,29 @@ class Blend:
     verdict: str
 
 
-def with_network(
-    project: Project, quick: QuickFit, network: Model, labels: Mapping[str, int]
-) -> Blend:
+def with_network(project: Project, quick: QuickFit, network: Model, training: TrainingSet) -> Blend:
     """Averages the two, and judges that by log loss on labels that neither had seen."""
-    head = quick.model
-    fair = network.unseen_probabilities(project, labels)
-    ids = [key for key in head.held_out if key in fair]
+    head, unseen = quick.model, network.unseen_probabilities(project, training.labels)
     unknown = np.full(len(head.classes), np.nan)
-    held_out = {key: blended(row, fair.get(key, unknown)) for key, row in head.held_out.items()}
+    held_out = {key: blended(row, unseen.get(key, unknown)) for key, row in head.held_out.items()}
     model = replace(joined([head, network]), held_out=held_out)
     model = with_macro_f1_rule(project, model, quick.embedded.photos, quick.pool.labels)
-    if len(ids) < SIDE_BY_SIDE:
+    judged = model.fairly_held_out
+    photos = [photo for photo in training.labelled if photo.id in judged]
+    if len(photos) < SIDE_BY_SIDE:
         return Blend(model, False, "Too few labels were held out to judge the fine-tuning.")
-    before, after = (log_losses(p, ids, labels).mean() for p in (head.held_out, held_out))
-    overtaken = bool(after < before)
+    gain = gates.log_loss_gain(
+        np.array([held_out[photo.id] for photo in photos]),
+        np.array([head.held_out[photo.id] for photo in photos]),
+        np.array([training.labels[photo.id] for photo in photos]),
+        numbered(photo.group_id for photo in photos),
+    )
+    # Later labels are more evidence, so a network that is ahead stays until they put it behind.
+    overtaken = gates.wins(gain, in_use=True)
     return Blend(
         model,
         overtaken,
-        f"Fine-tuning has {'' if overtaken else 'not '}overtaken the quick head: log loss "
-        f"{after:.3f} against {before:.3f} on {len(ids)} held-out labels (lower is better).",
+        f"Fine-tuning {'is ahead of' if overtaken else 'trails'} the quick model: on "
+        f"{len(photos)} held-out labels it changes the log loss by {-gain.value:+.3f} "
+        f"({-gain.high:+.3f} to {-gain.low:+.3f}; below 0 is a gain).",
     )

@@ -65,6 +65,8 @@ class Network(Section):
     finish_on_all: bool = False
     taught: bool = False
     with_quick_head: bool = False
+    distil: bool = False
+    from_scratch: bool = False
 
 
 class PseudoLabels(Section):
@@ -113,6 +115,8 @@ class Recipe(Section):
             raise ValueError("choose network.taught or [pseudo_labels], not both")
         if network and self.gate and (network.taught or self.pseudo_labels):
             raise ValueError("a [gate] learns from labels alone; drop the pseudo-labels")
+        if network and network.distil and (not network.taught or network.with_quick_head):
+            raise ValueError("network.distil needs taught, and cannot be with_quick_head")
         if network and network.with_quick_head and (self.gate or network.combine != "logits"):
             raise ValueError('with_quick_head needs combine = "logits", and no [gate]')
         return self
@@ -144,3 +148,13 @@ def _merged(values: Any, changes: Any) -> Any:
     if not (isinstance(values, dict) and isinstance(changes, dict)):
         return changes
     return values | {key: _merged(values.get(key), value) for key, value in changes.items()}
+
+
+def suited_recipe(name: str | Path, laptop: bool | None) -> tuple[Recipe, str]:
+    """The recipe, scaled down by default where there is no GPU, and its name in words."""
+    from workbench.features.hardware import device
+
+    recipe = read_recipe(name, device().type != "cuda" if laptop is None else laptop)
+    if recipe == read_recipe(name, laptop=False):
+        return recipe, recipe_file(name).stem
+    return recipe, f"{recipe_file(name).stem}, scaled down"

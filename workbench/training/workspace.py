@@ -7,21 +7,21 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from swav.loop import Step, join_processes
 from workbench.features.decoding import Pixels
+from workbench.store.backbones import weights_in_use
 from workbench.store.project import Project
+from workbench.support.distributed import is_first_process, join_processes
 from workbench.support.errors import WorkbenchError
 from workbench.support.progress import bar, say
 
+if TYPE_CHECKING:
+    from workbench.training.loop import Step
+
 MAX_PHOTOS = 20_000
-
-
-def is_first_process() -> bool:
-    """Of several processes that train together, only the first writes to the project."""
-    return join_processes()[0] == 0
 
 
 def alone(command: str) -> None:
@@ -62,8 +62,7 @@ def workspace_for(project: Project, minutes: float) -> Iterator[Workspace]:
 
 def _unused(project: Project) -> Iterator[Path]:
     """Weights that only served a fold or a stage, or a run that was killed, and their features."""
-    query = "SELECT encoder FROM models UNION ALL SELECT branch FROM backbones"
-    named = " ".join(text for (text,) in project.db.execute(query))
+    named = weights_in_use(project)
     for path in project.folder.glob("models/backbone-*"):
         if path.name not in named:
             yield from project.folder.glob(f"cache/embeddings/{path.name}*")
@@ -86,7 +85,7 @@ def pixel_store(
         return keys, np.memmap(file, np.uint8, "r", shape=shape)
 
 
-def shown(steps: Iterable[Step], what: str) -> Iterator[Step]:
+def shown(steps: Iterable["Step"], what: str) -> Iterator["Step"]:
     with bar(what, 100, "%") as progress:
         progress.bar_format = "{l_bar}{bar}| {elapsed} spent, {remaining} left{postfix}"
         for step in steps:

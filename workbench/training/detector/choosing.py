@@ -12,7 +12,7 @@ from exporters.runtime.detection import Detector
 from workbench.features.spec import Finder, input_size
 from workbench.importers.boxes import read_boxes
 from workbench.models.detecting import boxes_in
-from workbench.models.model import store_file
+from workbench.models.storing import store_file
 from workbench.store.photos import Photo, lot, out_of_reach, photos_by_id
 from workbench.store.project import Project
 from workbench.store.splits import expose, trainable
@@ -57,8 +57,9 @@ def set_detector(
     if onnx:
         graph = _checked(Path(onnx))
     else:
+        from workbench.support.distributed import is_first_process
         from workbench.training.detector.training import trained_graph
-        from workbench.training.workspace import is_first_process, workspace_for
+        from workbench.training.workspace import workspace_for
 
         train = _to_train_on(project, photos)
         expose(project, (photo.id for photo in trainable(photos)))

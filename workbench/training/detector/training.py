@@ -9,13 +9,13 @@ import torch
 from active_learning.arrays import Floats
 from exporters.runtime.detection import letterboxed
 from exporters.runtime.preprocess import UNREADABLE, on_long_side, open_photo, upright
-from swav.loop import Stage, optimise
 from workbench.features.decoding import Pixels
 from workbench.features.network import load_trunk
 from workbench.features.spec import NETWORK_BRANCH
 from workbench.store.photos import Photo, out_of_reach
 from workbench.support.parallel import in_batches
 from workbench.training.detector.network import BATCH, CentreNet
+from workbench.training.loop import Stage, optimise
 from workbench.training.workspace import Workspace, pixel_store, shown
 
 EPOCHS, LEAST_PHOTOS_SEEN = 60, 4000

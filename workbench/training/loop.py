@@ -1,8 +1,6 @@
 """A training loop with a time budget, checkpoints and PyTorch's distributed engine."""
 
-import atexit
 import math
-import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import torch.distributed as dist
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
+
+from workbench.support.distributed import agreed, join_processes
 
 WARM_UP = 0.1
 CHECKPOINT_SECONDS = 20.0
@@ -34,42 +33,6 @@ class Step:
     done: float
     """The share of the budget that is spent."""
     loss: float
-
-
-def join_processes() -> tuple[int, int]:
-    """This process's rank and the number of processes, as torchrun has set them."""
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not dist.is_initialized():
-        if torch.cuda.is_available():
-            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-        dist.init_process_group("nccl" if torch.cuda.is_available() else "gloo")
-        atexit.register(dist.destroy_process_group)
-    return (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
-
-
-def agreed(value: Any) -> Any:
-    """The first process's number, so that all of them take the same turn."""
-    if not dist.is_initialized():
-        return value
-    shared = torch.tensor(float(value), device="cuda" if dist.get_backend() == "nccl" else "cpu")
-    dist.broadcast(shared, 0)
-    return type(value)(shared.item())
-
-
-def exchanged(message: bytes) -> list[bytes]:
-    """Every process's message, by rank. They travel as tensors, so nothing is unpickled."""
-    processes = join_processes()[1]
-    place = "cuda" if dist.get_backend() == "nccl" else "cpu"
-
-    def gathered(own: Tensor) -> list[Tensor]:
-        parts = [torch.empty_like(own, device=place) for _ in range(processes)]
-        dist.all_gather(parts, own.to(place))
-        return parts
-
-    lengths = [int(length) for length in gathered(torch.tensor([len(message)]))]
-    padded = torch.frombuffer(bytearray(message.ljust(max(lengths))), dtype=torch.uint8)
-    return [
-        part[:n].cpu().numpy().tobytes() for part, n in zip(gathered(padded), lengths, strict=True)
-    ]
 
 
 def optimise(
