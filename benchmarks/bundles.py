@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import timm
 import torch
 from PIL import Image
 from uv import find_uv_bin
@@ -14,7 +15,9 @@ import workbench
 from benchmarks.data import WORK, give_labels, pool_project, remembered, table, task
 from benchmarks.report import table as print_table
 from benchmarks.speed import phone_sized
-from exporters.runtime import onnx_backend
+from exporters.arithmetic import multiply_adds
+from exporters.bundles import REQUIREMENTS
+from exporters.runtime import engines
 from exporters.runtime.bundle import Bundle
 from workbench.models.grader import Grader
 from workbench.models.storing import load_model
@@ -27,7 +30,7 @@ def bare_python() -> Path:
     """An environment with only what a device needs."""
     home = WORK / "bare"
     subprocess.run([find_uv_bin(), "venv", "-q", "--clear", home], check=True)
-    packages = ["numpy", "pillow", "onnxruntime"]
+    packages = ["-r", str(REQUIREMENTS / "onnx.txt")]
     subprocess.run([find_uv_bin(), "pip", "install", "-q", "--python", home, *packages], check=True)
     return home / "bin" / "python"
 
@@ -36,22 +39,26 @@ def labels_in(path: Path) -> np.ndarray:
     return np.array([row["label"] for row in table(path)])
 
 
-def speed(project: workbench.Project, model: int, files: list[Path]) -> list[str]:
-    """Milliseconds a photo from file to label, with both models loaded; the best of three."""
-    bundle = Bundle(str(project.folder / "exports" / bundle_name(project, model, "jetson-orin")))
-    grader = Grader(project, load_model(project, model))
-    infer = onnx_backend.session(bundle.graph("fp32"))
+def speed(project: workbench.Project, large: int, bundle: Bundle, files: list[Path]) -> list[str]:
+    """Milliseconds a photo from file to label, with both models loaded; the best of three.
+
+    The eager side is always the large model.
+    """
+    grader, (pipeline, _) = (
+        Grader(project, load_model(project, large)),
+        engines.best_pipeline(bundle),
+    )
 
     @torch.inference_mode()
     def eager() -> None:
         for start in range(0, len(files), 12):
             images = [Image.open(file).convert("RGB") for file in files[start : start + 12]]
-            pixels = np.stack([np.asarray(image.resize(bundle.size)) for image in images])
+            pixels = np.stack([np.asarray(image.resize(grader.size)) for image in images])
             grader(torch.from_numpy(pixels).float()).argmax(1)
 
     def ours() -> None:
-        for _, shares in bundle.grade([str(file) for file in files], infer):
-            (shares @ bundle.rule).argmax()
+        for graded in pipeline.grade_files([str(file) for file in files], print):
+            bundle.grades.row(graded)
 
     laps = np.zeros((3, 2))
     for lap, side in np.ndindex(laps.shape):
@@ -70,7 +77,9 @@ def scores(project: workbench.Project, model: int, python: Path) -> list[str]:
 
     def on_device(precision: str, files: list[Path]) -> np.ndarray:
         script = bundle.path("predict.py")
-        subprocess.run([python, script, *files, "--precision", precision, "--out", out], check=True)
+        subprocess.run(
+            [python, script, *files, "--precision", precision, "--out", out, "--force"], check=True
+        )
         return labels_in(out)
 
     def accuracy(precision: str) -> str:
@@ -78,7 +87,7 @@ def scores(project: workbench.Project, model: int, python: Path) -> list[str]:
             return "left out"
         return f"{100 * np.mean(on_device(precision, test) == truth):.1f}"
 
-    workbench.predict(project, data.files, out, model)
+    workbench.predict(project, data.files, out, model, force=True)
     expected, found = labels_in(out), on_device("fp32", data.files)
     full = f"{100 * np.mean(found[data.test] == truth):.1f}"
     return [
@@ -87,6 +96,16 @@ def scores(project: workbench.Project, model: int, python: Path) -> list[str]:
         accuracy("fp16"),
         accuracy("int8"),
     ]
+
+
+def costs(bundles: dict[str, Bundle]) -> list[list[object]]:
+    peer = timm.create_model("tf_efficientnetv2_b0").eval()
+    megabytes = 4 * sum(weights.numel() for weights in peer.parameters()) / 1e6
+    found = {
+        kind: (b.manifest["megabytes"], b.manifest["multiply_adds"]) for kind, b in bundles.items()
+    }
+    found["EfficientNetV2-B0, 224 px"] = megabytes, multiply_adds(peer, torch.zeros(1, 3, 224, 224))
+    return [[name, f"{size:.1f}", f"{count / 1e9:.2f}"] for name, (size, count) in found.items()]
 
 
 def trained() -> dict[str, int]:
@@ -108,9 +127,16 @@ def main() -> None:
     header = ["Model", "Same label as `predict`", "Test accuracy, FP32", "FP16", "INT8"]
     print_table("Bundles", header, rows)
     sizes = {"512 x 256": data.files[:TIMED_PHOTOS], "12 MP": phone_sized(12)}
-    rows = [
-        [kind, size, *speed(project, number, files)]
+    exports = project.folder / "exports"
+    bundles = {
+        kind: Bundle(str(exports / bundle_name(project, number, "jetson-orin")))
         for kind, number in models.items()
+    }
+    rows = [
+        [kind, size, *speed(project, models["quick"], bundle, files)]
+        for kind, bundle in bundles.items()
         for size, files in sizes.items()
     ]
-    print_table("Milliseconds a photo", ["Model", "Photos", "Eager FP32", "Bundle", "Ratio"], rows)
+    header = ["Bundle", "Photos", "Large model, eager FP32", "Bundle", "Ratio"]
+    print_table("Milliseconds a photo", header, rows)
+    print_table("Size and arithmetic", ["Model", "MB", "Billion multiply-adds"], costs(bundles))

@@ -5,14 +5,17 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from active_learning.arrays import Bools, Floats, Ints
-from exporters.runtime.screening import Limits, Region, damped
+from exporters.runtime.screening import FOREIGN, UNFAMILIAR, Limits, Region, damped
 from workbench.features.spec import Layout
 
-LEAST_GROUPS = 20
+LEAST_PHOTOS = 20
 FOLDS, AXES = 4, 48
 WIDEST_BLOCK = 400
 """Wider blocks are sparse, and told crops apart less well."""
-FOREIGN_FROM, LIGHT_MOVES = 1.8, 0.35
+FOREIGN_FROM = 1.8
+"""Times the usual distance. A set's own unseen photos seldom reach 1.7."""
+LIGHT_MOVES = 0.35
+"""More than another phone moves features, as a share of their size."""
 UNFAMILIAR_FROM = 1.4
 
 Edge = Callable[[Floats, Floats], float]
@@ -26,7 +29,7 @@ def quality_limits(sharpness: Floats, brightness: Floats, graded: Bools) -> Limi
     """
     if not len(graded):
         return Limits(0, 0.02, 0.99)
-    typical = graded if graded.sum() >= LEAST_GROUPS else np.ones_like(graded)
+    typical = graded if graded.sum() >= LEAST_PHOTOS else np.ones_like(graded)
     sound = np.ones_like(graded)
     for values in (sharpness, brightness, 1 - brightness):
         sound &= values >= 0.25 * np.median(values[typical])
@@ -65,20 +68,36 @@ def unfamiliar_edge(distances: Floats, values: Floats) -> float:
     return float(max(UNFAMILIAR_FROM, np.quantile(distances, 0.98)))
 
 
-def fit_region(
+def fit_regions(
+    features: Floats, layouts: Sequence[Layout], groups: Ints, graded: Bools
+) -> dict[str, Region]:
+    """Of all the photos, and of the graded ones, by the flag that a photo outside gets."""
+    columns = telling_columns(layouts)
+    regions = {
+        FOREIGN: _region(features, columns, groups, graded, foreign_edge),
+        UNFAMILIAR: _region(
+            features[graded], columns, groups[graded], graded[graded], unfamiliar_edge
+        ),
+    }
+    return {flag: region for flag, region in regions.items() if region}
+
+
+def _region(
     features: Floats, columns: Ints, groups: Ints, graded: Bools, edge: Edge
 ) -> Region | None:
-    """The edge comes from photos of groups that the fit never saw. None for too few groups.
+    """The edge comes from photos of groups that the fit never saw. None for too few photos.
 
     Ungraded photos beyond it are strays, such as a boot, and are left out of the last fit.
     """
     values = damped(features[:, columns])
-    if len(set(groups)) < LEAST_GROUPS or not values.std(axis=0).any():
+    if len(groups) < LEAST_PHOTOS or not values.std(axis=0).any():
         return None
+    if len(set(groups)) < FOLDS:
+        groups = np.arange(len(groups))
     fold, distances = np.unique(groups, return_inverse=True)[1] % FOLDS, np.zeros(len(groups))
     for held in (fold == number for number in range(FOLDS)):
         distances[held] = _gaussian(values[~held], columns).distances(features[held])
-    usual = np.median(distances)
+    usual = max(np.median(distances), 1e-6)
     limit = usual * edge(distances / usual, values)
     region = _gaussian(values[graded | (distances <= limit)], columns)
     return region._replace(scale=region.scale / np.float32(limit))

@@ -6,7 +6,7 @@ import numpy as np
 
 from active_learning.arrays import numbered
 from exporters.runtime.preprocess import UNREADABLE, open_photo
-from exporters.runtime.screening import FOREIGN, REFUSALS, UNFAMILIAR, Screen, read_screen
+from exporters.runtime.screening import FOREIGN, REFUSALS, Screen, read_screen
 from workbench.features.decoding import view_of
 from workbench.features.embedding import Embedder
 from workbench.models import familiarity
@@ -36,7 +36,7 @@ def screen_of(project: Project, number: int | None = None) -> Screen:
         write_whole(path, screen.as_bytes())
     else:
         say(
-            f"With under {familiarity.LEAST_GROUPS} groups of photos to compare them with, photos "
+            f"With under {familiarity.LEAST_PHOTOS} photos to compare them with, photos "
             "of other things cannot be refused. Add more photos."
         )
     return screen
@@ -74,17 +74,9 @@ def _fitted(project: Project, model: Model) -> Screen:
     embedded = Embedder(project, model.encoder).embedded(sound)
     if len(embedded.photos) < len(sound) / 2:
         require_all(sound, {photo.id for photo in embedded.photos})
-    columns = familiarity.telling_columns(embedded.source.layouts)
     groups = numbered(photo.group_id for photo in embedded.photos)
     graded = np.array([photo.id in model.held_out for photo in embedded.photos])
-    regions = {}
-    for flag, rows, edge in (
-        (FOREIGN, np.ones_like(graded), familiarity.foreign_edge),
-        (UNFAMILIAR, graded, familiarity.unfamiliar_edge),
-    ):
-        features = embedded.features[rows]
-        if region := familiarity.fit_region(features, columns, groups[rows], graded[rows], edge):
-            regions[flag] = region
+    regions = familiarity.fit_regions(embedded.features, embedded.source.layouts, groups, graded)
     return Screen(limits, regions, _sharpness_factor(project, model, sound))
 
 
