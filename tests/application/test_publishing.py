@@ -35,7 +35,7 @@ def test_passes_send_a_jetson_a_small_model_and_keep_it_small(
     assert {row["label"] for row in leaves} <= set(project.scale.classes)
 
     taught = []
-    monkeypatch.setattr("workbench.training.finetuning.distil", lambda *a, **k: taught.append(a[1]))
+    monkeypatch.setattr("workbench.training.fitting.distil", lambda *a, **k: taught.append(a[1]))
     label(project, dict(truth[100:110]))
     workbench.train(project)
     assert (list(publish(project)), taught, delivered(project)) == ([], [], first)

@@ -13,7 +13,8 @@ def photos(count, rng, shift=0.0):
     """Features that vary along a few directions, as a crop's do, and shift across the others."""
     directions = np.random.default_rng(0).normal(size=(6, 112))
     along = rng.normal(size=(count, 5)) @ directions[:5]
-    return 8 + along + shift * directions[5] + 0.3 * rng.normal(size=(count, 112))
+    damped = 5 + along + shift * directions[5] + 0.3 * rng.normal(size=(count, 112))
+    return damped * np.abs(damped)
 
 
 def screen_for(features, graded, groups=None):
@@ -25,7 +26,7 @@ def screen_for(features, graded, groups=None):
 @pytest.mark.parametrize("groups", [1, 10, 300])
 def test_strays_among_the_photos_are_refused_and_its_own_are_not(groups, tmp_path):
     rng = np.random.default_rng(1)
-    features = np.r_[photos(297, rng), photos(3, rng, shift=12)]
+    features = np.r_[photos(297, rng), photos(3, rng, shift=6)]
     fitted = screen_for(features, np.arange(300) < 60, np.arange(300) * groups // 300)
     (tmp_path / "screen.npy").write_bytes(fitted.as_bytes())
     screen = read_screen(str(tmp_path / "screen.npy"))
