@@ -36,7 +36,7 @@ from workbench.store.conditions import Condition, set_new_conditions
 from workbench.store.photos import all_photos
 from workbench.store.queue import waiting, waiting_for_review
 from workbench.store.splits import in_audit
-from workbench.store.versions import miss_cost, version
+from workbench.store.versions import miss_cost, stored_model, version
 from workbench.support.files import now
 from workbench.support.processes import free_port, healthy
 
@@ -138,6 +138,7 @@ def test_a_numeric_scale_without_an_audit_says_what_its_figures_rest_on(project,
         assert "This is no audit figure" in text
     assert "`" not in text
     assert "labels import" not in text
+    assert "stacked generalisation" in text
 
 
 def test_every_page_survives_a_new_class(full, words):
@@ -187,6 +188,17 @@ def test_history_says_what_each_bundle_holds(full, tmp_path):
         .table.Accuracy[1]
         .startswith(workbench.evaluate(full).figures["Accuracy"])
     )
+
+
+def test_damaged_files_take_no_page_down(full, words):
+    (full.folder / "models" / stored_model(full, 1).file).unlink()
+    (full.subfolder("reports") / "sweep.json").write_text("{")
+    accuracy = workbench.evaluate(full).figures["Accuracy"]
+    for title in ("Budget", "History"):
+        said = words(full, title)
+        assert accuracy in said
+        assert "cannot be shown" not in said
+    assert "sweep.json is damaged" in words(full, "Studies")
 
 
 def test_a_photo_out_of_reach_says_why(full, words):

@@ -8,9 +8,18 @@ from workbench.reports.wording import cost_in_force
 from workbench.store.answers import Labels
 from workbench.store.photos import all_photos
 from workbench.store.project import Project
-from workbench.store.versions import Version, stored_model
+from workbench.store.versions import QUICK, Version, stored_model
 from workbench.support.formatting import counted
 from workbench.training.recipe import Recipe
+
+STACKED = (
+    "The features stayed frozen. Linear heads were fitted on them, and weighed by their held-out "
+    "scores in a multinomial logit (stacked generalisation; Wolpert 1992). The rule that turns "
+    "probabilities into a grade maximises the expected macro-F1."
+)
+PATCH_HEAD = (
+    "One head finds damage patch by patch, and grades a photo by the logarithm of its area."
+)
 
 
 def methods(project: Project) -> list[str]:
@@ -52,7 +61,8 @@ def _photos_and_grades(project: Project, now: Status) -> str:
 
 
 def _model(project: Project, now: Status, model: Version) -> str:
-    encoder, recipe = load_model(project).encoder, stored_model(project, model.id).recipe
+    loaded, recipe = load_model(project), stored_model(project, model.id).recipe
+    encoder = loaded.encoder
     backbones = ", ".join(dict.fromkeys(branch.name for branch in encoder.branches))
     sentences = [
         f"Model {model.id} ({model.kind}) was fitted on {counted(model.labels, 'label')}, with "
@@ -60,13 +70,15 @@ def _model(project: Project, now: Status, model: Version) -> str:
     ]
     if encoder.steps:
         sentences.append(f"Photos were prepared by {', '.join(encoder.steps)}.")
-    if recipe:
+    if model.kind == QUICK and recipe:
+        sentences.append(STACKED)
+    elif recipe:
         settings = Recipe.model_validate_json(recipe).model_dump_json(exclude_none=True)
         sentences.append(f"Its recipe was {settings}.")
-    else:
-        sentences.append(
-            "It has a calibrated linear head, whose rule maximises the expected macro-F1."
-        )
+    else:  # Such a model dates from before format 3.
+        sentences.append("It has a calibrated linear head.")
+    if loaded.meters:
+        sentences.append(PATCH_HEAD)
     return " ".join([*sentences, cost_in_force(now.miss_cost)]).strip()
 
 
