@@ -5,7 +5,6 @@ import streamlit as st
 import workbench
 from workbench.dashboard.controls import action
 from workbench.dashboard.widgets import gallery, guarded, not_yet, show
-from workbench.models.storing import load_model
 from workbench.models.warming import PAGE_SAMPLE
 from workbench.reports import conditions, history, model, records, severity, studies
 from workbench.reports.galleries import cards
@@ -118,6 +117,5 @@ def _choose_model(project: Project) -> None:
 
 
 def _use_model(project: Project, number: int, pin: bool) -> str:
-    load_model(project, number)  # One whose file is lost must not go into use.
     workbench.use_model(project, number, pin)
     return f"You chose model {number}, {'pinned' if pin else 'not pinned'}."
