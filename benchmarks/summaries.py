@@ -1,11 +1,11 @@
 """Do the intervals of `summary`, `trial` and `scout` hold, and how many grades do they save?
 
 Fields are put together from a set's test photos, drawn with replacement, so their truth is known.
-A few quick heads are fitted on random training labels, and the cheap sampling is repeated.
+A few quick models are fitted on random training labels, and the cheap sampling is repeated.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from itertools import product
 
@@ -75,10 +75,9 @@ class Photos:
 def judged(name: str, labels: int, seed: int) -> Photos:
     """The test photos, as a head sees them after at most so many random labels."""
     task = data.task(name)
-    pool, answers, held = task.start(seed)
-    rows = np.sort(np.random.default_rng(seed).permutation(len(answers))[:labels])
-    head = replace(pool, labelled=rows, labels=answers[rows]).head
-    return Photos(task.truth[task.test], head.probabilities(held))
+    start = task.start(seed)
+    rows = np.sort(np.random.default_rng(seed).permutation(len(start.answers))[:labels])
+    return Photos(task.truth[task.test], start.probabilities(start.labelled(rows)))
 
 
 def checked(field: Photos, plots: Ints | None, checks: int, rng: np.random.Generator) -> Survey:
@@ -144,7 +143,8 @@ def one_round(photos: Photos, effects: Floats, biased: bool, seed: int, tally: T
 
 def checks_that_train(name: str) -> list[object]:
     """Checks drawn before any model, which then learns from them alone and holds each one out."""
-    pool, answers, _ = data.task(name).start(0)
+    start = data.task(name).start(0)
+    answers = start.answers
     size, tally = len(answers) // CELLS, defaultdict[str, list[float]](list)
     for seed in range(REFITS):
         rng = np.random.default_rng(seed)
@@ -152,9 +152,9 @@ def checks_that_train(name: str) -> list[object]:
         rows = rng.permuted(rows.reshape(CELLS, size), axis=1).ravel()
         drawn = np.arange(len(rows)) % size < CHECKS
         labelled = np.sort(rows[drawn])
-        head = replace(pool, labelled=labelled, labels=answers[labelled]).head
-        beliefs = head.probabilities(pool.space.features)
-        beliefs[labelled] = head.held_out
+        pool = start.labelled(labelled)
+        beliefs = pool.predict(pool.space.features, pool.patches)
+        beliefs[labelled] = pool.head.held_out
         field, places = Photos(answers[rows], beliefs[rows]), np.arange(len(rows))
         draws = [Draw(part, np.ones(size, bool), drawn[part]) for part in np.split(places, CELLS)]
         survey = Survey(places // size, places, None, drawn, combine(draws, drawn, field.beliefs))

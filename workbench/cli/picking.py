@@ -25,13 +25,9 @@ def pick(
     if [by is not None, scout, strategy != "default"].count(True) > 1:
         raise WorkbenchError("Give only one of --by, --scout and --strategy.")
     if by is not None:
-        from workbench.selection.checks import pick_checks
-
-        batch = pick_checks(project(), count, by)
+        batch = workbench.pick_checks(project(), count, by)
     elif scout:
-        from workbench.commands.summaries import pick_scouting_checks
-
-        batch = pick_scouting_checks(project(), count)
+        batch = workbench.pick_scouting_checks(project(), count)
     else:
         batch = workbench.pick(project(), count, strategy)
     lines = [f"{photo.path}: {photo.reason}" for photo in batch.photos]

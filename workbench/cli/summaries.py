@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+import workbench
 from workbench.cli.output import Report, project
 from workbench.reports import severity_tables as tables
 
@@ -27,10 +28,8 @@ def summary(
 
     Example: workbench summary --by site,date --out severity.csv
     """
-    from workbench.commands import summaries
-
     opened = project()
-    found = summaries.summary(opened, by, out, force)
+    found = workbench.summary(opened, by, out, force)
     lines = tables.as_lines(tables.summary_table(found, opened.scale))
     return Report(found, [*lines, *found.notes, *_wrote(out)], _next(found.checks_needed, found.by))
 
@@ -51,10 +50,8 @@ def trial(
 
     Example: workbench trial --treatment spray --block block --plot plot --control untreated
     """
-    from workbench.commands import summaries
-
     opened = project()
-    found = summaries.trial(
+    found = workbench.trial(
         opened, treatment, block, plot, control, date, before, measure, out, plots, force
     )
     table = tables.trial_table(found.results, tables.measure_name(opened.scale, found.measure))
@@ -73,9 +70,7 @@ def scout(
 
     Example: workbench scout --by block --grade 2 --percent 30
     """
-    from workbench.commands import summaries
-
-    found = summaries.scout(project(), by, grade, percent, out, force)
+    found = workbench.scout(project(), by, grade, percent, out, force)
     lines = [f"The threshold is {found.rule}.", *tables.as_lines(tables.scouting_table(found))]
     grades = sum(one.more_grades for one in found.blocks if not one.more_photos)
     step = tables.scout_command(grades) if grades else REPORT
