@@ -34,22 +34,22 @@ def hold_out(labels: Ints, groups: Ints, share: float, seed: int) -> Bools:
 
 @dataclass(frozen=True)
 class Curve:
-    """One strategy's predictions: `called` is seeds x budgets x photos, and -1 if not tested.
+    """One strategy's predictions: `predicted` is seeds x budgets x photos, and -1 if not tested.
 
     Intervals resample both the seeds and the test groups. Curves on the same test photos and
     seeds share their resamples, so their differences are paired.
     """
 
     budgets: Sequence[int]
-    called: Ints
+    predicted: Ints
     truth: Ints
     groups: Ints
     classes: int
 
     def mean(self, metric: Metric) -> Floats:
         matrices = [
-            [metrics.confusion(self.truth, called, self.classes) for called in run]
-            for run in self.called
+            [metrics.confusion(self.truth, predicted, self.classes) for predicted in run]
+            for run in self.predicted
         ]
         means: Floats = metric(np.array(matrices)).mean(axis=0)
         return means
@@ -77,12 +77,12 @@ class Curve:
 
     def _draws(self, metric: Metric) -> Floats:
         """Budgets x draws."""
-        seeds = len(self.called)
+        seeds = len(self.predicted)
         share = np.random.default_rng(1).dirichlet(np.ones(seeds), metrics.DRAWS).T
         draws = np.zeros((len(self.budgets), metrics.DRAWS))
-        for seed, budget in np.ndindex(self.called.shape[:2]):
-            called = self.called[seed, budget]
-            matrices = metrics.resampled(self.truth, called, self.groups, self.classes)
+        for seed, budget in np.ndindex(self.predicted.shape[:2]):
+            predicted = self.predicted[seed, budget]
+            matrices = metrics.resampled(self.truth, predicted, self.groups, self.classes)
             draws[budget] += share[seed] * metric(matrices)
         return draws
 

@@ -26,9 +26,9 @@ from active_learning.patches import Meter
 
 # Priors of the link, chosen on the benchmark sets without their test photos.
 GRADE_SLOPE, GRADE_SPREAD = 2.0, 2.0
-BOUNDARY_SLOPE, BOUNDARY_SPREAD = 1.5, 1.5
+BOUNDARY_SLOPE, BOUNDARY_SPREAD = 1.5, 0.7
 OFFSET_SPREAD_IF_ORDERED, OFFSET_SPREAD_IF_UNORDERED = 1.5, 0.5
-CLASS_SCORES_IF_ORDERED = 0.25
+CLASS_SCORES_IF_ORDERED = 0.1
 """Beside grades, scores by class start with this share of their usual weight."""
 LEAST_WEIGHT = 0.15
 """A head with less of the grade is left out, and then neither costs time nor explains anything."""

@@ -74,10 +74,12 @@ class Task:
     def held(self, seed: int) -> Bools:
         return hold_out(self.truth, self.groups, 0.3, seed) if self.tuning else self.test
 
-    def start(self, seed: int, embedded: Embedded | None = None) -> "Start":
+    def members(self, seed: int) -> Bools:
         """Each seed keeps its own 90% of the pool, so that strategies with no randomness vary."""
-        embedded, held = embedded or self.embedded, self.held(seed)
-        members = ~held & (np.random.default_rng(seed).random(len(held)) < 0.9)
+        return ~self.held(seed) & (np.random.default_rng(seed).random(len(self.truth)) < 0.9)
+
+    def start(self, seed: int, embedded: Embedded | None = None) -> "Start":
+        embedded, held, members = embedded or self.embedded, self.held(seed), self.members(seed)
         part, tested = embedded.only(members), embedded.only(held)
         # One set of relit copies serves every seed. None is of a frozen test photo.
         space, patches = part.for_heads(photos_to_relight(embedded.only(~self.test).photos))
@@ -96,8 +98,6 @@ class Task:
             patches=patches,
         )
         answers = self.truth[members]
-        if self.name.endswith("noisy"):
-            answers = _off_by_one(answers, len(self.classes), seed)
         return Start(pool, answers, np.flatnonzero(members), tested.features, tested.for_heads()[1])
 
 
@@ -120,13 +120,6 @@ class Start:
 
     def predicted(self, pool: Pool) -> Ints:
         return pool.head.decide(self.probabilities(pool))
-
-
-def _off_by_one(labels: Ints, classes: int, seed: int) -> Ints:
-    rng = np.random.default_rng([seed, 1])
-    step = rng.choice([-1, 1], len(labels))
-    step[labels == 0], step[labels == classes - 1] = 1, -1
-    return np.where(rng.random(len(labels)) < 0.1, labels + step, labels)
 
 
 def feature_project(photos: str) -> workbench.Project:

@@ -30,7 +30,7 @@ AREAS = np.geomspace(0.5, 0.0007, 10)
 """The damaged shares of all patches that are tried."""
 MISPLACED = 0.1
 MARK_WEIGHT = 0.5
-PULL = 60.0
+PULL = 40.0
 """The precision of the prior that holds the refined weights near the first ones."""
 DRAWN_PATCHES = 48
 LEAST_RESIDUAL = 0.1

@@ -81,7 +81,7 @@ def simulate(
         raise WorkbenchError("The labels come from too few groups to hold any out. Label more.")
     budget = min(budget, *(int((~test).sum()) for test in tests))
     budgets = [*range(batch, budget, batch), budget]
-    called = {name: np.full((seeds, len(budgets), len(truth)), -1) for name in chosen}
+    predicted = {name: np.full((seeds, len(budgets), len(truth)), -1) for name in chosen}
     for seed, test in track(enumerate(tests), "Simulating", seeds, "seed"):
         start = unlabelled_pool(project, embedded, ~test)
         tested = embedded.only(test)
@@ -89,9 +89,9 @@ def simulate(
         for name, strategy in chosen.items():
             for step, pool in enumerate(replay(start, truth[~test], strategy, batch, budget, seed)):
                 probabilities = pool.predict(tested.features, patches)
-                called[name][seed, step, test] = pool.head.decide(probabilities)
+                predicted[name][seed, step, test] = pool.head.decide(probabilities)
     classes = len(project.scale.classes)
-    curves = {name: Curve(budgets, called[name], truth, groups, classes) for name in chosen}
+    curves = {name: Curve(budgets, predicted[name], truth, groups, classes) for name in chosen}
     goal = target or float(curves["random"].mean(metrics.macro_f1)[-1])
     results = [
         StrategyResult(
