@@ -17,6 +17,7 @@ from workbench.store.columns import column_names, photo_columns
 from workbench.store.photos import count_photos
 from workbench.store.project import Project
 from workbench.store.scales import Scale
+from workbench.store.seasons import inherited_ids
 from workbench.support.errors import WorkbenchError
 
 MOST_BARS, MOST_ROWS = 60, 300
@@ -33,7 +34,7 @@ def figures(
     project: Project, at_most: int | None = None, by: Sequence[str] | None = None
 ) -> list[Figure]:
     """By default by site and date. With `at_most`, the model runs on no more photos than that."""
-    if not count_photos(project):
+    if count_photos(project) <= len(inherited_ids(project)):
         return [Figure("Severity", "There are no photos yet.")]
     evidence, found = Evidence(project, at_most), []
     if not (evidence.graded.any() or evidence.beliefs.model) or not evidence.counted.any():

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from workbench.store.answers import Labels
 from workbench.store.photos import lot
 from workbench.store.project import Project
+from workbench.store.seasons import THIS_SEASON
 from workbench.support.files import now
 
 CHECK_REASON = "drawn at random to check a summary"
@@ -39,10 +40,10 @@ class RecordedDraw:
 
 
 def listed_photos(project: Project) -> list[Listed]:
-    """In the order of their arrival."""
+    """This season's, in the order of their arrival."""
     rows = project.db.execute(
         "SELECT id, rowid, id || ':' || orientation, coalesce(group_id, id) FROM photos"
-        " WHERE NOT removed ORDER BY rowid"
+        f" WHERE NOT removed AND {THIS_SEASON} ORDER BY rowid"
     )
     return [Listed(*row) for row in rows]
 

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 
 from workbench.store.photos import Photo, photos_by_id
 from workbench.store.project import Project
+from workbench.store.seasons import THIS_SEASON
 from workbench.support.formatting import counted
 
 EXPRESSIONS = {
@@ -48,7 +49,8 @@ def condition_sizes(project: Project) -> dict[tuple[str, str], int]:
         (column, value): count
         for column, expression in EXPRESSIONS.items()
         for value, count in project.db.execute(
-            f"SELECT {expression}, count(*) FROM photos WHERE NOT removed GROUP BY 1"
+            f"SELECT {expression}, count(*) FROM photos"
+            f" WHERE NOT removed AND {THIS_SEASON} GROUP BY 1"
         )
         if value
     }
