@@ -19,6 +19,7 @@ from workbench.store.photo_files import last_paths, set_sources, sources
 from workbench.store.photos import Photo, all_photos, photos_by_id
 from workbench.store.project import Project
 from workbench.store.scales import CANNOT_GRADE, plain
+from workbench.store.seasons import inherited_ids
 from workbench.store.splits import in_audit
 from workbench.support.errors import WorkbenchError
 from workbench.support.formatting import counted
@@ -139,8 +140,10 @@ def _rows(project: Project, labels: Labels, photos: Sequence[Photo]) -> dict[str
 
 def _every_photo(project: Project) -> tuple[list[str], list[Cells]]:
     labels, photos, columns = Labels(project), all_photos(project), photo_columns(project)
+    inherited = inherited_ids(project)
+    photos = [photo for photo in photos if photo.id not in inherited]
     rows = _rows(project, labels, photos)
-    if project.recall("model") and len(labels.votes) < len(photos):
+    if project.recall("model") and any(photo.id not in labels.votes for photo in photos):
         for key, cells in _predicted(
             project, [p for p in photos if p.id not in labels.votes]
         ).items():

@@ -14,6 +14,7 @@ from active_learning.patches import Layer, Layers, Meter, Patches, unpacked
 from active_learning.space import Space
 from workbench.features.cache import BranchCache, Table
 from workbench.features.decoding import Pixels, decoded, view_of
+from workbench.features.inheritance import restore
 from workbench.features.relighting import relit
 from workbench.features.spec import Branch, Encoder, Layout
 from workbench.store.photos import Photo, out_of_reach
@@ -75,6 +76,8 @@ class Embedder:
     def fill(self, photos: Sequence[Photo], copy: str = "") -> None:
         """Computes what is lacking, of the photos or of their RELIT copies."""
         keys = [photo.key + copy for photo in photos]
+        for branch, cache in self.caches.items():
+            restore(self._project, cache_file(self._project, self.encoder, branch), cache, keys)
         lacking = set().union(*(cache.lacking(keys, self._exact) for cache in self.caches.values()))
         due = [
             photo for photo in photos if photo.key + copy in lacking and photo.file(self._project)

@@ -11,6 +11,7 @@ from itertools import pairwise
 from workbench.store.answers import Answer, Labels, Origin
 from workbench.store.photos import Photo, count_photos, lot, photos_by_id
 from workbench.store.project import Project
+from workbench.store.seasons import THIS_SEASON, inherited_ids
 from workbench.store.splits import in_audit
 
 CENSUS_SHARE = 0.95
@@ -44,7 +45,8 @@ def forget_sample(project: Project, number: int) -> None:
 
 def record_census(project: Project, labels: Labels) -> int | None:
     """If nearly every photo has an answer now, records them all as a sample."""
-    if len(labels.answered) < CENSUS_SHARE * count_photos(project):
+    old = {photo.id for photo in photos_by_id(project, inherited_ids(project))}
+    if len(labels.answered - old) < CENSUS_SHARE * (count_photos(project) - len(old)):
         return None
     return record_sample(project, labels.answered, 1.0)
 
@@ -75,7 +77,10 @@ def audit_sample(project: Project, labels: Labels) -> AuditSample:
         by_batches = max((share for seen, share in reach if seen >= end), default=0.0)
         by_imports = [row["share"] for row in samples if row["population"] >= end]
         chances.append((1.0, 0) if 1 in by_imports else (by_batches, len(by_imports)))
-        query = "SELECT count(*) FROM photos WHERE rowid > ? AND rowid <= ? AND NOT removed"
+        query = (
+            "SELECT count(*) FROM photos WHERE rowid > ? AND rowid <= ?"
+            f" AND NOT removed AND {THIS_SEASON}"
+        )
         sizes[chances[-1]] += project.db.execute(query, [start, end]).fetchone()[0]
 
     arrivals = project.db.execute(

@@ -16,8 +16,10 @@ from workbench.features.network import as_images
 from workbench.features.spec import Encoder
 from workbench.store.photos import Photo, out_of_reach
 from workbench.store.project import Project
+from workbench.store.seasons import inherited_ids, left_out
 from workbench.store.splits import TrainingSet, expose
 from workbench.support.distributed import join_processes
+from workbench.support.progress import say
 from workbench.training import workspace
 
 SHIFT = 16
@@ -85,6 +87,8 @@ def dataset_of(
     """Every labelled photo and, `with_pool`, the others, as yet without guesses."""
     labels, wanted = training.labels, training.photos if with_pool else training.labelled
     usable = {p.key: p for p in wanted if p.paths and p.id not in training.ungradable}
+    if gone := inherited_ids(project).intersection(p.id for p in training.labelled if not p.paths):
+        say(left_out(len(gone)))
     expose(project, (photo.id for photo in usable.values()))
     batches = decoded(project, list(usable.values()), view_of(project, encoder), "Reading")
     keys, pixels = workspace.pixel_store(project, batches, encoder.size)

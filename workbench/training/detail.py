@@ -28,6 +28,8 @@ def raise_detail(project: Project, labels: Labels) -> list[str]:
         return []
     if count_photos(project) * size**2 * CACHE_BYTES_A_PIXEL > MOST_CACHE_BYTES:
         return []
+    if not all(photo.paths for photo in photos_by_id(project, labels.of)):
+        return []  # Inherited labels have features at today's size alone.
     long_side = np.median([max(shape) for shape in shapes_of(project, marked).values()])
     if long_side < LEAST_NEW_PIXELS * 2 * encoder.width:
         return []

@@ -13,7 +13,9 @@ from workbench.features.relighting import photos_to_relight
 from workbench.features.spec import Encoder
 from workbench.store.photos import flaws, require_all
 from workbench.store.project import Project
+from workbench.store.seasons import inherited_ids, left_out
 from workbench.store.splits import TrainingSet
+from workbench.support.progress import say
 
 
 def as_pool(
@@ -54,5 +56,9 @@ def as_pool(
 def embedded_set(project: Project, encoder: Encoder, training: TrainingSet) -> Embedded:
     """Refuses to go on without a labelled photo, which would silently weaken the model."""
     embedded = features_of(project, encoder, training.photos)
-    require_all(training.labelled, {photo.id for photo in embedded.photos})
+    found = {photo.id for photo in embedded.photos}
+    gone = inherited_ids(project).intersection(p.id for p in training.labelled if not p.paths)
+    require_all(training.labelled, found | gone)
+    if gone - found:
+        say(left_out(len(gone - found)))
     return embedded
