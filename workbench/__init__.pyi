@@ -16,6 +16,7 @@ from .commands.label_tables import export_labels as export_labels
 from .commands.label_tables import undo_import as undo_import
 from .commands.passes import run as run
 from .commands.removing import remove as remove
+from .commands.seasons import init_from as init_from
 from .commands.serving import up as up
 from .commands.summaries import pick_scouting_checks as pick_scouting_checks
 from .commands.summaries import scout as scout
