@@ -21,3 +21,17 @@ def log_loss_gain(new: Floats, old: Floats, labels: Ints, groups: Ints) -> Estim
 def wins(gain: Estimate, in_use: bool) -> bool:
     """A part of a model must win clearly to get in, and then only has to stay ahead."""
     return gain.value > 0 if in_use else gain.low > 0 and gain.value > LEAST_GAIN
+
+
+def regressions(
+    truth: Ints, new: Ints, old: Ints, groups: Ints, classes: int, missed: metrics.Metric | None
+) -> tuple[Estimate, Estimate | None]:
+    """The paired changes in macro-F1 and in missed infestations."""
+    compared = (truth, new, old, groups, classes)
+    f1 = metrics.difference(metrics.macro_f1, *compared)
+    return f1, metrics.difference(missed, *compared) if missed else None
+
+
+def shown_worse(f1: Estimate, missed: Estimate | None, margin: float) -> bool:
+    """A refit on more labels is usually better, so it is refused only on clear evidence."""
+    return f1.high < -margin or (missed is not None and missed.low > margin)

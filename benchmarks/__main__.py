@@ -7,7 +7,12 @@ import shutil
 from benchmarks.data import WORK
 
 PARTS = [
-    "budget",
+    "field",
+    "honesty",
+    "light",
+    "summaries",
+    "refusal",
+    "syncing",
     "ablations",
     "groups",
     "finetuning",

@@ -14,7 +14,7 @@ from benchmarks.report import share, table
 from workbench.support.formatting import decimal, points
 
 SETS = ["tea", "coffee", "coffee-stress", "strawberry"]
-BUDGETS = {"100": 100, "all": None}
+BUDGETS = {"100": 100}
 
 
 def trained(data: Task, labels: int | None) -> workbench.Project:

@@ -2,7 +2,6 @@
 
 import json
 import os
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -124,12 +123,10 @@ def with_steps(name: str, steps: list[str]) -> Curve:
         )
         embedded, found = data.embedded_by(prepared(data.project, plain, steps)), []
         for seed in range(seeds):
-            start, answers, held = data.start(seed, embedded)
-            rows = np.random.default_rng(seed).permutation(len(answers))[:100]
+            start = data.start(seed, embedded)
+            rows = np.random.default_rng(seed).permutation(len(start.answers))[:100]
             labels = np.full(len(data.truth), -1)
-            labels[data.held(seed)] = replace(
-                start, labelled=rows, labels=answers[rows]
-            ).head.predict(held)
+            labels[data.held(seed)] = start.predicted(start.labelled(rows))
             found.append(labels.tolist())
         return found
 

@@ -15,14 +15,11 @@ from workbench.store.answers import Answer, Labels, Origin, record
 from workbench.store.audit import record_sample
 from workbench.support.files import now
 
-LABELS, CHUNK, SITES = 300, 5000, 12
+LABELS, CHUNK, SITES = 300, 1000, 12
 
 
-def large_project(count: int, with_maps: bool = True) -> workbench.Project:
-    """Each photo is a link to a coffee photo. Its features lie between that photo's and another's.
-
-    A million photos do without maps, which the default strategy never reads.
-    """
+def large_project(count: int) -> workbench.Project:
+    """Each photo is a link to a coffee photo. Its features lie between two photos'."""
     data, folder = task("coffee"), WORK / "projects" / f"large-{count}"
     shutil.rmtree(folder, ignore_errors=True)
     project, rng = workbench.init(folder, classes=data.classes), np.random.default_rng(0)
@@ -30,10 +27,10 @@ def large_project(count: int, with_maps: bool = True) -> workbench.Project:
     real, embedder = data.embedded, Embedder(project, stock_encoder(project))
     features, layouts = real.features.astype(np.float32), real.source.layouts
     ends = np.cumsum([sum(layout.widths) for layout in layouts])[:-1]
-    maps = [
-        one.load(np.arange(len(features))).reshape(len(features), -1) for one in real.activations
-    ]
-    maps = [one[:, : None if with_maps else 0] for one in maps] + [np.zeros((len(features), 0))]
+    maps = []
+    for branch in real.source.encoder.branches:
+        stored = real.source.read("maps", branch, real.photos)
+        maps.append(np.array([np.frombuffer(stored[p.key], np.uint8) for p in real.photos]))
     noise = 0.1 * features.std(axis=0) * rng.standard_normal((CHUNK, features.shape[1]), np.float32)
     photos = project.subfolder("photos")
     for start in range(0, count, CHUNK):
@@ -45,7 +42,7 @@ def large_project(count: int, with_maps: bool = True) -> workbench.Project:
         ids = [hashlib.sha256(str(number).encode()).hexdigest()[:24] for number in numbers]
         keys, parts = [f"{key}:1" for key in ids], np.split(mixed, ends, axis=1)
         embedder.keep(
-            [Computed(n, layouts[n], keys, parts[n], maps[n][own]) for n in range(len(parts))]
+            [Computed(n, layouts[n], keys, parts[n], maps[n][own], True) for n in range(len(parts))]
         )
         with project.transaction():
             for number, key, row in zip(numbers, ids, own, strict=True):

@@ -83,7 +83,7 @@ def season(
         asked = []
         if variant.marks and data.name in marks.WITH_MARKS:
             asked = marking.photos_to_mark(pool, rows, 0, rng)
-        if not variant.choose_marks:
+        if pool.informed and not variant.choose_marks:
             asked = rng.permutation(rows)[: len(asked)].tolist()
         labelled, given = list(pool.labelled), dict(pool.marks)
         for row in rows:

@@ -21,7 +21,7 @@ from workbench.features.lookup import searchable
 from workbench.features.spec import stock_encoder
 from workbench.store.photos import all_photos, photo_sample
 
-SIZES, PAGE_SIZES, MILLIONS = (200, 5000, 50_000), (500, 50_000), (100_000, 1_000_000)
+SIZES, PAGE_SIZES, LARGEST = (200, 5000, 50_000), (500, 50_000), (10_000, 100_000)
 QUERIES = 100
 NEW = sorted((DATA / "coffee-regions" / "photos").glob("*"))[:40]
 COMMANDS = {
@@ -119,7 +119,7 @@ def recall(project: workbench.Project) -> float:
 
 
 def selection(count: int) -> list[object]:
-    project = large_project(count, with_maps=False)
+    project = large_project(count)
     (photo,) = photo_sample(project, 1)
     runs = [
         measured(project.folder, COMMAND, "pick", "-n", 50),
@@ -145,5 +145,5 @@ def main() -> None:
     table("Seconds per page", ["Page", *(f"{n:,} photos" for n in PAGE_SIZES), "Ratio"], rows)
     header = ["Embeddings", "`pick -n 50`", "Building the index", "Similar photos", "Recall@10"]
     table(
-        "Selection", header, [remembered(f"selection {n}", partial(selection, n)) for n in MILLIONS]
+        "Selection", header, [remembered(f"selection {n}", partial(selection, n)) for n in LARGEST]
     )

@@ -8,33 +8,26 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
-from active_learning.maps import Activations
 from PIL import Image
-from pytorch_grad_cam import GradCAM
-from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 from skactiveml.classifier import SklearnClassifier
 from skactiveml.pool import Badge, MaxHerding
 from sklearn.linear_model import LogisticRegression
-from workbench.training.lessons import lesson_of
 
 import swav
 import workbench
+from active_learning.patches import Patches
 from active_learning.space import Space
 from active_learning.strategies import STRATEGIES, pick
 from benchmarks import plain
-from benchmarks.data import WORK, give_labels, pool_project, remembered, task
+from benchmarks.data import WORK, remembered, task
 from benchmarks.peers import class_tokens
 from benchmarks.report import table
-from workbench.features.decoding import decoded, view_of
-from workbench.features.network import BackboneNetwork, load_trunk
+from workbench.features.network import load_trunk
 from workbench.features.spec import NETWORK_BRANCH, stock_encoder
-from workbench.models.grader import Grader
-from workbench.models.heat import heat_maps
-from workbench.models.storing import load_model
 from workbench.store.photos import all_photos
 from workbench.store.settings import Backbone, Features
 from workbench.store.splits import TrainingSet
+from workbench.training.datasets import dataset_of
 from workbench.training.learner import Learner
 from workbench.training.recipe import Network, Stage
 
@@ -102,22 +95,23 @@ def adding(suffix: str, backbone: str | None = None) -> Row:
 
 
 def picking() -> list[Row]:
-    """On class tokens, repeated with noise. Map disagreement reads real maps from the cache."""
+    """On class tokens, repeated with noise. The patch head reads real maps from the cache."""
     data, rng, everyone = task("coffee"), np.random.default_rng(0), np.arange(POOL)
     source = rng.integers(len(data.truth), size=POOL)
     tokens = class_tokens(data, data.embedded.features, centred=True).astype(np.float32)
     features = tokens[source] + 0.3 * tokens.std(axis=0) * rng.standard_normal(
         (POOL, 384), np.float32
     )
-    maps = data.embedded.activations[0]
+    _, patches = data.embedded.for_heads()
+    assert patches
     start = replace(
-        data.start(0)[0],
+        data.start(0).pool,
         groups=everyone,
         twins=everyone,
         poor=np.zeros(POOL, bool),
         labelled=everyone[:LABELS],
         labels=data.truth[source[:LABELS]],
-        activations=Activations(lambda rows: maps.load(source[rows]), [slice(0, 384)] * 2),
+        patches=Patches(lambda rows: patches.of(source[rows]), POOL),
     )
     rows, known = Space(features, [384]).scaled(everyone), np.full(POOL, np.nan)
     known[:LABELS] = start.labels
@@ -129,40 +123,13 @@ def picking() -> list[Row]:
         ),
     }
     ours = seconds(
-        lambda: pick(
-            replace(start, space=Space(features, [384])), BATCH, STRATEGIES["default+maps"], 0
-        ),
+        lambda: pick(replace(start, space=Space(features, [384])), BATCH, STRATEGIES["default"], 0),
         3,
     )
     return [
         compared(f"Refit and pick, against {name}", "s", theirs, ours)
         for name, theirs in peers.items()
     ]
-
-
-def grad_cam() -> Row:
-    """For the default model, at the same four layers. The library is given decoded photos."""
-    data = task("coffee")
-    project = pool_project(data, "speed", 0)
-    give_labels(project, data, [data.files[row] for row in np.flatnonzero(~data.test)[:LABELS]])
-    workbench.train(project)
-    model, photos = load_model(project), all_photos(project)[:BATCH]
-    ours = seconds(lambda: heat_maps(project, model, photos, [4] * BATCH), 3)
-    grader, batches = (
-        Grader(project, model),
-        decoded(project, photos, view_of(project, model.encoder), ""),
-    )
-    pixels = torch.tensor(np.stack([one for batch in batches for one in batch.values()])).float()
-    networks = [one for one in grader.branches if isinstance(one, BackboneNetwork)]
-    with GradCAM(grader, [n.trunk.taps[at] for n in networks for at in n.layout.mapped]) as library:
-        library.get_target_width_height = lambda _: model.encoder.size
-        theirs = seconds(
-            lambda: [
-                library(part.requires_grad_(), [ClassifierOutputTarget(4)] * len(part))
-                for part in pixels.split(10)
-            ]
-        )
-    return compared(f"Grad-CAM for {BATCH} photos", "s", theirs, ours)
 
 
 def training(title: str, files: Sequence[Path], plain_photos: int) -> list[Row]:
@@ -175,8 +142,8 @@ def training(title: str, files: Sequence[Path], plain_photos: int) -> list[Row]:
         learner = Learner(
             load_trunk(project, NETWORK_BRANCH, encoder.size), encoder.size, 5, settings
         )
-        lesson = lesson_of(project, encoder, training, with_pool=False)
-        list(learner.study(lesson, Stage(epochs=EPOCHS), 3600, 0, None))
+        dataset = dataset_of(project, encoder, training, with_pool=False)
+        list(learner.fit(dataset, Stage(epochs=EPOCHS), 3600, 0, None))
 
     name, each = NETWORK_BRANCH.name, 1000 / EPOCHS / len(files)
     return [
@@ -202,7 +169,6 @@ def main() -> None:
     parts: dict[str, Callable[[], list[Row]]] = {
         "adding": lambda: [adding("jpg"), adding("jpg", NETWORK_BRANCH.name), adding("heic")],
         "picking": picking,
-        "grad-cam": lambda: [grad_cam()],
         "small": partial(training, "512 x 256 JPEGs", task("coffee").files[:64], 384),
         "large": lambda: training("12 MP JPEGs", phone_sized(64), 128),
     }

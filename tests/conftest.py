@@ -53,11 +53,20 @@ def project(template, tmp_path):
     return copy
 
 
-@pytest.fixture
-def trained(project, drawn):
+@pytest.fixture(scope="session")
+def trained_template(tmp_path_factory, template, drawn):
+    project = workbench.Project(shutil.copytree(template, tmp_path_factory.mktemp("t") / "project"))
     workbench.import_labels(project, drawn.labels)
     workbench.train(project)
-    return project
+    return project.folder
+
+
+@pytest.fixture
+def trained(trained_template, tmp_path):
+    """The same leaves, all labelled, with a model."""
+    copy = workbench.Project(shutil.copytree(trained_template, tmp_path / "trained"))
+    copy.remember("name", os.urandom(8).hex())
+    return copy
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from active_learning import metrics
+from active_learning import gates, metrics
 from active_learning.arrays import numbered
 from workbench.models.model import Model
 from workbench.models.storing import costed, load_model
@@ -32,20 +32,17 @@ def judge(project: Project, challenger: Model, labels: Labels) -> tuple[bool, st
     if len(photos) < SIDE_BY_SIDE:
         return True, f"Promoted: {len(photos)} held-out labels are too few to show it worse."
     classes = len(scale.classes)
-    compared = (
+    f1, missed = gates.regressions(
         np.array([labels.of[photo.id] for photo in photos]),
         challenger.decide([new[photo.id] for photo in photos]),
         incumbent.decide([old[photo.id] for photo in photos]),
         numbered(photo.group_id for photo in photos),
         classes,
+        metrics.missed(classes, scale.healthy_number) if scale.can_miss else None,
     )
-    f1 = metrics.difference(metrics.macro_f1, *compared)
-    worse, figures = f1.high < -margin, f"macro-F1 {points(f1)}"
-    if scale.can_miss:
-        missed = metrics.difference(metrics.missed(classes, scale.healthy_number), *compared)
-        worse |= missed.low > margin
-        figures += (
-            f", {'missed infestations' if scale.healthy else 'under-grading'} {points(missed)}"
-        )
+    worse, figures = gates.shown_worse(f1, missed, margin), f"macro-F1 {points(f1)}"
+    if missed:
+        name = "missed infestations" if scale.healthy else "under-grading"
+        figures += f", {name} {points(missed)}"
     outcome = "Not promoted" if worse else "Promoted"
     return not worse, f"{outcome}: {figures}, in points on {len(photos)} held-out labels."
