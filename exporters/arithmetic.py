@@ -4,7 +4,7 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-EFFICIENTNET_V2_B0 = 0.73e9
+EFFICIENTNET_V2_B0 = 0.72e9
 """Multiply-adds at 224 px, counted in the same way (benchmarks/bundles.py)."""
 
 

@@ -1,11 +1,13 @@
 import json
 import shutil
 
+import pytest
+
 import workbench
 from exporters.runtime.bundle import Bundle
 from tests.devices import on_jetson, spoil
 from tests.helpers import configure, label, rows
-from workbench.commands import publishing
+from workbench.commands import publishing, small_models
 from workbench.commands.publishing import publish
 from workbench.commands.small_models import keep_small_model
 from workbench.store.versions import SMALL, version
@@ -20,6 +22,7 @@ def test_passes_send_a_jetson_a_small_model_and_keep_it_small(
 ):
     monkeypatch.setattr("workbench.deployment.exporting.SAMPLE", 16)
     project = configure(project, jobs={"target": "jetson-tx2", "heavy_minutes": 0.05, "queue": 0})
+    monkeypatch.setattr(small_models, "LEAST_LEARNT", 0)  # Three seconds teach little.
     truth = list(drawn.truth.items())
     label(project, dict(truth[:100]))
     assert workbench.run(project).failed == []
@@ -47,6 +50,14 @@ def test_passes_send_a_jetson_a_small_model_and_keep_it_small(
     assert len(taught) == 2
     workbench.use_model(project, 1, pin=True)  # Its own student needs no new lesson.
     assert (list(publish(project)), len(taught), delivered(project)) == ([], 2, first)
+
+    workbench.train(project)
+    monkeypatch.setattr(small_models, "LEAST_LEARNT", 2)
+    student = version(project, first["id"])
+    monkeypatch.setattr("workbench.training.fitting.distil", lambda *a, **k: student)
+    with pytest.raises(workbench.WorkbenchError, match="is not delivered"):
+        list(keep_small_model(project, heavy=True))
+    assert (small_models.small_model(project), list(publish(project))) == (None, [])
 
 
 def test_a_renamed_class_reaches_predict_and_the_bundle_and_only_our_bundles_go(

@@ -2,13 +2,18 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from exporters.targets import TARGETS
 from workbench.deployment.predicting import grades_of
 from workbench.models.storing import load_model
 from workbench.store.project import Project
+from workbench.store.splits import training_sample
 from workbench.store.versions import SMALL, Version, version, versions
+from workbench.support.errors import WorkbenchError
 
-STUDENTS = "small model by teacher"
+STUDENTS, UNFIT = "small model by teacher", "small models that learnt too little"
+LEAST_LEARNT, JUDGED_ON = 0.8, 300
 QUICK_MINUTES = 5
 """A quick pass keeps the next one waiting, and with it the raters' queue."""
 GROWTH = 1.5
@@ -24,10 +29,15 @@ def small_model(project: Project) -> Version | None:
     current = version(project)
     if current.kind == SMALL:
         return current
-    if student := _student_of(project, current):
+    unfit = project.recall(UNFIT) or []
+    if (student := _student_of(project, current)) and student not in unfit:
         return version(project, student)
+    return _newest(project, unfit)
+
+
+def _newest(project: Project, left_out: list[int]) -> Version | None:
     for one in reversed(versions(project)):
-        if one.kind == SMALL:
+        if one.kind == SMALL and one.id not in left_out:
             names = grades_of(project, load_model(project, one.id)).classes
             return one if names == project.scale.classes else None
     return None
@@ -46,12 +56,37 @@ def _distil(project: Project, heavy: bool) -> Iterator[str]:
 
     teacher, minutes = version(project), project.settings.jobs.heavy_minutes
     student = distil(project, minutes if heavy else min(minutes, QUICK_MINUTES), unattended=True)
-    if student:
-        with project.transaction():
-            project.remember(
-                STUDENTS, (project.recall(STUDENTS) or {}) | {str(teacher.id): student.id}
-            )
-        yield f"Distilled model {student.id} for the Jetson. {student.verdict}"
+    if not student:
+        return
+    learnt = _learnt(project, teacher.id, student.id)
+    with project.transaction():
+        project.remember(STUDENTS, (project.recall(STUDENTS) or {}) | {str(teacher.id): student.id})
+        if learnt < LEAST_LEARNT:
+            project.remember(UNFIT, [*(project.recall(UNFIT) or []), student.id])
+    if learnt < LEAST_LEARNT:
+        raise WorkbenchError(
+            f"Small model {student.id} is not delivered: it has only about {learnt:.0%} of model "
+            f"{teacher.id}'s accuracy. The next heavy pass tries again for `jobs.heavy_minutes`, "
+            "or run `workbench train --small`."
+        )
+    yield f"Made model {student.id} for the Jetson. {student.verdict}"
+
+
+def _learnt(project: Project, teacher: int, student: int) -> float:
+    """The student's accuracy over the teacher's, as the teacher's probabilities expect them.
+
+    Plain agreement would punish a student for photos on which its teacher only guesses.
+    """
+    photos = training_sample(project, JUDGED_ON)
+    models = [load_model(project, number, cost=1) for number in (teacher, student)]
+    found = [model.probabilities(project, photos) for model in models]
+    keys = sorted(found[0].keys() & found[1].keys())
+    taught = np.array([found[0][key] for key in keys])
+    own, learnt = (
+        taught[np.arange(len(keys)), model.decide([rows[key] for key in keys])].sum()
+        for model, rows in zip(models, found, strict=True)
+    )
+    return float(learnt / own)
 
 
 def _student_of(project: Project, teacher: Version) -> int | None:
@@ -60,11 +95,14 @@ def _student_of(project: Project, teacher: Version) -> int | None:
 
 
 def _is_due(project: Project, heavy: bool) -> bool:
-    current, small = version(project), small_model(project)
-    if current.kind == SMALL or _student_of(project, current):
+    current = version(project)
+    if current.kind == SMALL:
         return False
-    if small is None or heavy or current.pinned:
+    if student := _student_of(project, current):
+        return heavy and student in (project.recall(UNFIT) or [])
+    last = _newest(project, [])
+    if last is None or heavy or current.pinned:
         return True
     rolled_back = any(int(teacher) > current.id for teacher in project.recall(STUDENTS) or {})
-    fewer, more = sorted((small.labels, current.labels))
+    fewer, more = sorted((last.labels, current.labels))
     return rolled_back or more >= GROWTH * fewer

@@ -94,9 +94,14 @@ def _region(
         return None
     if len(set(groups)) < FOLDS:
         groups = np.arange(len(groups))
+    # A few strays of one kind would get an axis of their own, and so vouch for each other.
+    offsets = np.abs(values - np.median(values, axis=0))
+    rough = np.linalg.norm(offsets / (offsets.mean(axis=0) + 0.1 * offsets.mean()), axis=1)
+    plain = graded | (rough <= FOREIGN_FROM * np.median(rough))
     fold, distances = np.unique(groups, return_inverse=True)[1] % FOLDS, np.zeros(len(groups))
     for held in (fold == number for number in range(FOLDS)):
-        distances[held] = _gaussian(values[~held], columns).distances(features[held])
+        known = ~held & plain if (~held & plain).any() else ~held
+        distances[held] = _gaussian(values[known], columns).distances(features[held])
     usual = max(np.median(distances), 1e-6)
     limit = usual * edge(distances / usual, values)
     region = _gaussian(values[graded | (distances <= limit)], columns)
