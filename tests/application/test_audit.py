@@ -1,12 +1,13 @@
 """The figures that `evaluate` prints describe today's photos, and say what they rest on."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import workbench
-from tests.helpers import by_name, grade_a_batch, label, rows, small_project
+from tests.helpers import by_name, configure, grade_a_batch, label, rows, small_project
 from workbench.analysis.evaluation import evaluate_with_answers
 from workbench.features import hardware
 from workbench.store import splits
@@ -114,3 +115,33 @@ def test_adding_during_the_first_training_moves_nothing_into_the_audit(project, 
     (tmp_path / "plants.csv").write_text("\n".join(["file,group", *lines]))
     workbench.add(project, [drawn.photos], tmp_path / "plants.csv")
     assert not learning & {photo.id for photo in all_photos(project) if photo.audit}
+
+
+def test_nothing_is_scored_or_trained_on_what_happens_to_be_in_reach(tmp_path, drawn):
+    project, files = small_project(tmp_path / "p", audit=0.4), sorted(drawn.photos.iterdir())[:50]
+    for number, file in enumerate(files):
+        (drive := tmp_path / f"drive {number % 2}").mkdir(exist_ok=True)
+        shutil.copy(file, drive)
+    workbench.add(project, [tmp_path / "drive 0", tmp_path / "drive 1"])
+    label(project, {file.name: drawn.truth[file.name] for file in files})
+    workbench.train(project)
+    assert workbench.evaluate(project).basis == "audit"
+    label(project, {file.name: "severe" for file in files[:6]})
+    shutil.rmtree(project.folder / "cache")
+    shutil.rmtree(tmp_path / "drive 1")
+    for command in (workbench.evaluate, workbench.train):
+        with pytest.raises(workbench.WorkbenchError, match="Connect their drive"):
+            command(workbench.Project(project.folder))
+
+
+def test_a_model_scores_the_same_after_its_classes_are_renumbered(project, drawn):
+    numbers = dict(zip(project.scale.classes, "0123", strict=True))
+    project = configure(project, scale={"classes": list("0123"), "healthy": "0"})
+    label(project, {name: numbers[grade] for name, grade in drawn.truth.items()})
+    workbench.train(project)
+    before = workbench.evaluate(project)
+    renamed = dict(zip("0123", "1234", strict=True))
+    project = configure(
+        project, scale={"classes": list("1234"), "healthy": "1", "renamed": renamed}
+    )
+    assert workbench.evaluate(project).confusion == before.confusion

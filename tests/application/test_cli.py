@@ -50,7 +50,7 @@ def test_ready_scales_name_their_healthy_class(capsys, tmp_path, scale):
 
 def test_json_is_one_document_wherever_the_flag_stands(capsys, project):
     picked = json.loads(call(capsys, "--json", "-C", project.folder, "pick", "-n", 3)[1])
-    assert [list(photo) for photo in picked["photos"]] == [["id", "path", "reason"]] * 3
+    assert [list(photo) for photo in picked["photos"]] == [["id", "path", "reason", "mark"]] * 3
     status = json.loads(call(capsys, "-C", project.folder, "status", "--json")[1])
     assert (status["photos"], status["labelled"], status["waiting"]) == (200, 0, 3)
 

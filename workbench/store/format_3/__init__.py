@@ -1,1 +1,0 @@
-"""Parts of the migration to project format 3."""

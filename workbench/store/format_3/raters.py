@@ -1,3 +1,0 @@
-"""What format 3 adds for raters."""
-
-STATEMENTS: list[str] = []
