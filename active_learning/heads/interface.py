@@ -12,7 +12,8 @@ from active_learning.ridge import Prior
 from active_learning.space import Space
 
 Balance = Literal["rule", "weights", "adasyn"]
-PoolUse = Literal["none", "pseudo-labels", "propagation"]
+PoolUse = Literal["auto", "none", "pseudo-labels", "propagation"]
+POOL_HELPS_BELOW = 250
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,15 @@ class HeadOptions:
     classes: int
     ordered: bool
     balance: Balance = "rule"
-    pool_use: PoolUse = "none"
+    pool_use: PoolUse = "auto"
     heads: tuple[str, ...] = ("grade", "class", "token", "patch")
+
+    def for_labels(self, count: int) -> "HeadOptions":
+        """Pseudo-labels help where classes form clusters. Grades merge into each other."""
+        if self.pool_use != "auto":
+            return self
+        helps = not self.ordered and count < POOL_HELPS_BELOW
+        return replace(self, pool_use="pseudo-labels" if helps else "none")
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ It scores the classes (one-hot targets) or, on an ordered scale, the grade.
 """
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from active_learning import extra_rows, ridge
@@ -14,8 +15,8 @@ EVIDENCE_ROWS = 300
 """The evidence costs the cube of its rows, and more hardly move the blocks' weights."""
 LIGHT_WEIGHT = 1.0
 """What all relit copies together weigh, against all labels."""
-GUESS_SHARPNESS = 8
-"""Turns scores of 0 to 1 into about calibrated logits."""
+GUESS_SHARPNESS = 4
+"""Turns the squared distance to each class's target into about calibrated logits."""
 
 
 def applies_by_grade(examples: Examples) -> bool:
@@ -49,7 +50,7 @@ def _fit(examples: Examples, targets: Floats, code: Floats) -> Scorer:
     if options.balance == "adasyn":
         extras.append(extra_rows.adasyn(rows, labels, options.classes, seed=0))
     if options.pool_use != "none" and len(examples.unlabelled):
-        extras.append(_guesses(examples, rows, prior))
+        extras.append(_guesses(examples, rows, targets, code, prior))
     for made, made_labels, made_weights in extras:
         rows, targets = np.vstack([rows, made]), np.vstack([targets, code[made_labels]])
         weights = np.append(weights, made_weights)
@@ -70,13 +71,15 @@ def _solved(
     return Scorer(layer.astype(np.float32), bias - space.centre @ layer, prior=prior)
 
 
-def _guesses(examples: Examples, rows: Floats, prior: ridge.Prior) -> extra_rows.Extra:
+def _guesses(
+    examples: Examples, rows: Floats, targets: Floats, code: Floats, prior: ridge.Prior
+) -> extra_rows.Extra:
     """Pseudo-labels from a fit on these examples alone, so no held-out label is in them."""
     space, unlabelled = examples.space, examples.unlabelled
-    one_hot = np.eye(examples.options.classes)[examples.labels]
-    teacher = _solved(examples, rows, one_hot, np.ones(len(rows)), prior)
-    beliefs = softmax(GUESS_SHARPNESS * teacher.scores(space, None, np.arange(len(space))), axis=1)
+    teacher = _solved(examples, rows, targets, np.ones(len(rows)), prior)
+    scores = teacher.scores(space, None, np.arange(len(space)))
+    beliefs = softmax(-GUESS_SHARPNESS * cdist(scores, code, "sqeuclidean"), axis=1)
     if examples.options.pool_use == "propagation":
-        beliefs[examples.rows] = one_hot
+        beliefs[examples.rows] = np.eye(len(code))[examples.labels]
         beliefs = extra_rows.propagate(space, beliefs, examples.rows)
     return extra_rows.confident_guesses(space, unlabelled, beliefs[unlabelled])

@@ -65,7 +65,7 @@ class Pool:
         return Examples(
             self.space,
             self.patches,
-            self.options,
+            self.options.for_labels(len(self.labelled)),
             self.groups,
             rows=self.labelled,
             labels=self.labels,

@@ -43,7 +43,8 @@ def test_each_head_is_at_chance_on_shuffled_labels(name):
     right = []
     for seed in range(8):
         labels = np.random.default_rng(seed).permutation(np.arange(32) % 4)
-        pool = pool_of(range(32), labels=labels, heads=(name,))
+        pool = make_pool(FEATURES[:32], labels, range(32))
+        pool = replace(pool, options=replace(pool.options, heads=(name,)))
         right.append(pool.head.held_out.argmax(axis=1) == labels)
     assert np.mean(right) == pytest.approx(0.25, abs=0.08)
 

@@ -44,7 +44,7 @@ class Features(Section):
 
 class Head(Section):
     balance: Literal["rule", "weights", "adasyn"] = "rule"
-    pool_use: Literal["none", "pseudo-labels", "propagation"] = "none"
+    pool_use: Literal["auto", "none", "pseudo-labels", "propagation"] = "auto"
 
 
 class Jobs(Section):
@@ -127,7 +127,7 @@ COMMENTS = {
     "colour": "Adds colour histograms to the backbones' features.",
     "preprocess": "Any of illumination, grey-world and clahe, and leaf-crop or detector.",
     "balance": "For rare classes: rule (the decision rule alone), weights or adasyn.",
-    "pool_use": "Learning from unlabelled photos: none, pseudo-labels or propagation.",
+    "pool_use": "Learning from unlabelled photos: auto, none, pseudo-labels or propagation.",
     "queue": "Photos kept waiting for raters; 0 stops refilling.",
     "poll_seconds": "How often `up` looks for answers and new photos.",
     "heavy": "When `up` fine-tunes, as a cron expression; empty for never.",

@@ -50,10 +50,11 @@ def fit_quick(project: Project, encoder: Encoder, training: TrainingSet) -> Quic
             "There are no training labels yet. Run `workbench pick` and have the photos graded, "
             "or run `workbench labels import FILE`."
         )
-    if project.settings.head.pool_use != "none":
-        expose(project, (photo.id for photo in training.photos))
     embedded = embedded_set(project, encoder, training)
-    return QuickFit(project.scale.classes, embedded, as_pool(project, embedded, training))
+    pool = as_pool(project, embedded, training)
+    if pool.examples.options.pool_use != "none":
+        expose(project, (photo.id for photo in training.photos))
+    return QuickFit(project.scale.classes, embedded, pool)
 
 
 def with_macro_f1_rule(
