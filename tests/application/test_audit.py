@@ -118,7 +118,7 @@ def test_adding_during_the_first_training_moves_nothing_into_the_audit(project, 
 
 
 def test_nothing_is_scored_or_trained_on_what_happens_to_be_in_reach(tmp_path, drawn):
-    project, files = small_project(tmp_path / "p", audit=0.4), sorted(drawn.photos.iterdir())[:50]
+    project, files = small_project(tmp_path / "p", audit=0.4), sorted(drawn.photos.iterdir())[:90]
     for number, file in enumerate(files):
         (drive := tmp_path / f"drive {number % 2}").mkdir(exist_ok=True)
         shutil.copy(file, drive)
