@@ -117,7 +117,7 @@ def with_steps(name: str, steps: list[str]) -> Curve:
     """MobileNetV3 and colour alone, on 100 random labels, without the test photos."""
     data, seeds = task(name, tuning=True), 10
 
-    def called() -> list[list[int]]:
+    def predicted() -> list[list[int]]:
         plain = Encoder(
             (Branch(NETWORK_BRANCH.name), Branch("colour")), *data.embedded.source.encoder.size
         )
@@ -130,7 +130,7 @@ def with_steps(name: str, steps: list[str]) -> Curve:
             found.append(labels.tolist())
         return found
 
-    runs = np.array(remembered(f"steps {name} {' '.join(steps)}", called))[:, None]
+    runs = np.array(remembered(f"steps {name} {' '.join(steps)}", predicted))[:, None]
     return Curve([100], runs, data.truth, data.groups, len(data.classes))
 
 

@@ -95,8 +95,10 @@ def one_season(name: str, seed: int) -> dict[str, list[tuple[bool, float]]]:
         gain = gates.log_loss_gain(both[fifth], old.held_out[fifth], labels[fifth], groups[fifth])
         joined = f1(old, blended(before, after)) - f1(old, before)
         found["A fine-tuned network"].append((gates.wins(gain, in_use=True), joined))
-        called = (head.decide(head.held_out) for head in (new, old))
-        changes = gates.regressions(labels, next(called), next(called), groups, classes, missed)
+        predicted = (head.decide(head.held_out) for head in (new, old))
+        changes = gates.regressions(
+            labels, next(predicted), next(predicted), groups, classes, missed
+        )
         found["Promotion"].append((not gates.shown_worse(*changes, margin=0.01), change))
     return found
 

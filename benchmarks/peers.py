@@ -92,11 +92,11 @@ def on_their_model(name: str, data: Task, seed: int, budgets: list[int]) -> Ints
     rows, held, answers = tokens[members], tokens[data.held(seed)], data.truth[members]
     known, classes = np.full(len(rows), np.nan), np.arange(len(data.classes))
     model = LogisticRegression(**options)
-    called: list[Ints] = []
+    predicted: list[Ints] = []
 
     def shares(X: Floats) -> Floats:
         found = np.zeros((len(X), len(classes)))
-        if not called:
+        if not predicted:
             return found + 1 / len(classes)
         found[:, model.classes_] = model.predict_proba(X)
         return found
@@ -105,5 +105,5 @@ def on_their_model(name: str, data: Task, seed: int, budgets: list[int]) -> Ints
         picked = ask(name, rows, known, Fitted(shares, classes), count, 100 * seed + step)
         known[picked] = answers[picked]
         model.fit(rows[~np.isnan(known)], answers[~np.isnan(known)])
-        called.append(model.predict(held))
-    return np.array(called)
+        predicted.append(model.predict(held))
+    return np.array(predicted)

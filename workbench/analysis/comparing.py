@@ -42,7 +42,7 @@ STRESSED_PER_FOLD = 30
 STRESS_SIDE = 1024
 WHOLE_FOLD = "whole fold"
 
-Called = dict[str, list[int]]
+Predicted = dict[str, list[int]]
 """A fold's labels as one method gave them: for the whole fold, and for a sample by condition."""
 
 
@@ -74,7 +74,7 @@ def compare(
         [p for p in training.labelled if p.group_id in groups and p.paths]
         for groups in fold_groups(training)
     ]
-    results: list[list[Called]] = [[], []]
+    results: list[list[Predicted]] = [[], []]
     for number, fold in enumerate(folds, 1):
         rest = training.without({photo.group_id for photo in fold})
         for method, found in zip(methods, results, strict=True):
@@ -96,13 +96,13 @@ def compare(
         scores: list[Estimate] = []
         by_fold = []
         for side in results:
-            called = [np.array(fold[key]) for fold in side]
+            predicted = [np.array(fold[key]) for fold in side]
             matrices = [
-                metrics.confusion(*pair, classes) for pair in zip(truth, called, strict=True)
+                metrics.confusion(*pair, classes) for pair in zip(truth, predicted, strict=True)
             ]
             by_fold.append(metric(np.array(matrices)))
             scores.append(
-                metrics.estimate(metric, np.hstack(truth), np.hstack(called), groups, classes)
+                metrics.estimate(metric, np.hstack(truth), np.hstack(predicted), groups, classes)
             )
         return Contrast(
             name, len(groups), scores[0], scores[1], *corrected_t(by_fold[0] - by_fold[1])
@@ -138,7 +138,7 @@ def _method(project: Project, name: int | str | Path, laptop: bool | None) -> Me
 
 def _on_fold(
     project: Project, method: Method, rest: TrainingSet, fold: list[Photo], minutes: float
-) -> Called:
+) -> Predicted:
     described = (
         (method.recipe, method.encoder, minutes * method.recipe.takes_time),
         (project.settings, miss_cost(project), encoder_for(project, Recipe())),
@@ -155,13 +155,13 @@ def _on_fold(
         shares = model.probabilities(project, fold)
         if lost := [photo for photo in fold if photo.id not in shares]:
             raise out_of_reach(lost)
-        called = {WHOLE_FOLD: model.decide([shares[photo.id] for photo in fold]).tolist()}
-        called |= _under_stress(project, model, fold[:STRESSED_PER_FOLD])
-    write_whole(path, json.dumps(called).encode())
-    return called
+        predicted = {WHOLE_FOLD: model.decide([shares[photo.id] for photo in fold]).tolist()}
+        predicted |= _under_stress(project, model, fold[:STRESSED_PER_FOLD])
+    write_whole(path, json.dumps(predicted).encode())
+    return predicted
 
 
-def _under_stress(project: Project, model: Model, photos: list[Photo]) -> Called:
+def _under_stress(project: Project, model: Model, photos: list[Photo]) -> Predicted:
     view, grader = view_of(project, model.encoder), Grader(project, model, quick=True)
 
     def versions(photo: Photo) -> Pixels:

@@ -193,9 +193,9 @@ def _looks(
         if not (seen := {file: one for file, one in batch if one}):
             continue
         probabilities, maps = grader.outputs(np.stack([one.pixels for one in seen.values()]))
-        called = model.decide(list(probabilities))
+        predicted = model.decide(list(probabilities))
         for row, (file, one) in enumerate(seen.items()):
-            label = int(called[row])
+            label = int(predicted[row])
             heat = maps[row, label if wanted is None else wanted]
             yield Look(
                 file,

@@ -62,7 +62,9 @@ def backbones(
     if number is not None and use:
         workbench.use_backbone(project(), number, use)
     found = workbench.list_backbones(project())
-    lines = [f"{b.id}  {b.name}  {b.use}{' (forced)' * b.forced}  {b.verdict}" for b in found]
+    lines = [
+        f"{b.id}  {b.name}  {b.use}{' (forced)' if b.forced else ''}  {b.verdict}" for b in found
+    ]
     return Report({"backbones": found}, lines or ["There are none; `pretrain` makes one."])
 
 
@@ -152,6 +154,8 @@ def models(
         + v.verdict
         for v in found
     ]
+    if use is not None and not pin:
+        lines.append("A pass may replace it once there are new labels. Add --pin to keep it.")
     return Report(
         {"models": found}, lines or ["There are none yet."], "workbench run" if use else None
     )

@@ -54,7 +54,7 @@ class BackboneNetwork(BranchNetwork):
     def __init__(self, trunk: Trunk, size: tuple[int, int], reduce: int = 1) -> None:
         super().__init__()
         self.trunk, self.size, self.reduce = trunk, size, reduce
-        widths = trunk.channels * 2 + trunk.channels[-1:] * trunk.has_token
+        widths = trunk.channels * 2 + (trunk.channels[-1:] if trunk.has_token else [])
         self.layout = Layout(widths, patch_channels(trunk))
 
     def maps_and_features(self, images: Tensor) -> tuple[list[Tensor], Tensor]:

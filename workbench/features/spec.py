@@ -110,7 +110,9 @@ def stock_encoder(project: Project) -> Encoder:
     """The published backbones named in the settings, on plain photos: for likeness."""
     features = project.settings.features
     branches = [Branch(backbone.name, backbone.zoom) for backbone in features.backbones]
-    return Encoder((*branches, *[Branch(COLOUR)] * features.colour), *input_size(project))
+    if features.colour:
+        branches.append(Branch(COLOUR))
+    return Encoder(tuple(branches), *input_size(project))
 
 
 def project_finder(project: Project) -> Finder:

@@ -75,7 +75,7 @@ class Trunk(nn.Module):
             self.channels = self.body.feature_info.channels()
         # Pretrained weights without batch norm are ruined by the rates that suit the others.
         sturdy = any(isinstance(layer, nn.BatchNorm2d) for layer in self.body.modules())
-        self.gentleness = 1.0 if sturdy or not pretrained else 0.05
+        self.learning_rate_scale = 1.0 if sturdy or not pretrained else 0.05
         self.has_token = getattr(self.body, "cls_token", None) is not None
         # Each map branches off through a layer of its own, where Grad-CAM can watch it.
         self.taps = nn.ModuleList(nn.Identity() for _ in self.channels)
@@ -93,7 +93,7 @@ class Trunk(nn.Module):
         tokens = []
         if self.is_transformer:
             last, maps = self.body.forward_intermediates(images, self.depths, norm=True)
-            tokens = [last[:, 0]] * self.has_token
+            tokens = [last[:, 0]] if self.has_token else []
         else:
             maps = self.body(images)
             if getattr(self.body, "output_fmt", "NCHW") == "NHWC":

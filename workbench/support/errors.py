@@ -13,6 +13,7 @@ class Busy(WorkbenchError):
 
 def listed(problems: Sequence[str], limit: int | None = 10) -> str:
     """The first few problems, one to a line."""
-    shown = problems[:limit]
-    more = [f"and {len(problems) - len(shown)} more"] * (len(shown) < len(problems))
-    return "".join(f"\n  {line}" for line in [*shown, *more])
+    shown = list(problems[:limit])
+    if len(shown) < len(problems):
+        shown.append(f"and {len(problems) - len(shown)} more")
+    return "".join(f"\n  {line}" for line in shown)

@@ -119,9 +119,9 @@ def _tuned(
 
     def macro_f1(trial: optuna.Trial) -> float:
         tried = {name: trial.suggest_float(name, *ends, log=True) for name, ends in TUNED.items()}
-        called = data.held_out(settings.model_copy(update=tried), folds, seconds).argmax(axis=1)
+        predicted = data.held_out(settings.model_copy(update=tried), folds, seconds).argmax(axis=1)
         shown.update()
-        matrix = metrics.confusion(data.labels[scored], called[scored], data.classes)
+        matrix = metrics.confusion(data.labels[scored], predicted[scored], data.classes)
         return float(metrics.macro_f1(matrix))
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)

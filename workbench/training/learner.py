@@ -140,7 +140,9 @@ class Learner(nn.Module):
         groups = [
             loop.Stage(self.head.parameters(), stage.head_rate or stage.rate),
             loop.Stage(
-                self.trunk.parameters(), stage.rate * self.trunk.gentleness, HEAD_ALONE_UNTIL
+                self.trunk.parameters(),
+                stage.rate * self.trunk.learning_rate_scale,
+                HEAD_ALONE_UNTIL,
             ),
         ]
         if self.meter:

@@ -217,4 +217,4 @@ def _suited(recipe: swav.Recipe, trunk: Trunk, branch: Branch, from_scratch: boo
     )
     if from_scratch:
         return replace(recipe, backbone_rate=recipe.head_rate, freeze_normalisation=False)
-    return replace(recipe, backbone_rate=recipe.backbone_rate * trunk.gentleness)
+    return replace(recipe, backbone_rate=recipe.backbone_rate * trunk.learning_rate_scale)
