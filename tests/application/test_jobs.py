@@ -14,6 +14,7 @@ from tests.helpers import COMMAND, by_name, configure, eventually, grade_a_batch
 from workbench.commands import passes
 from workbench.commands.cron import cron_trigger
 from workbench.commands.demo.leaves import draw_leaf, draw_set
+from workbench.commands.new_photos import add_new_photos
 from workbench.selection.budget import allowance
 from workbench.store.access import Access, store
 from workbench.store.answers import Answer, Labels, Origin, record
@@ -74,7 +75,7 @@ def test_new_photos_are_added_and_strange_ones_flagged(project, drawn, tmp_path)
     Image.fromarray(np.random.default_rng(0).integers(0, 255, (24, 32, 3), "u1")).save(
         inbox / "odd.png"
     )
-    added, flagged = passes._new_photos(project)
+    added, flagged = add_new_photos(project)
     assert "Added 11 photos" in added
     assert flagged.endswith("odd.png")
     assert flagged.count("leaf-") <= 1
@@ -91,7 +92,7 @@ def test_a_finetune_leaves_quick_passes_free(trained, monkeypatch):
         return stop_early(*arguments)
 
     monkeypatch.setattr(networks.Training, "_stop_early", run_a_pass_first)
-    assert "overtaken the quick head" in workbench.run(trained, heavy=True).done[0]
+    assert "held-out labels it changes the log loss" in workbench.run(trained, heavy=True).done[0]
     assert [one.failed for one in meanwhile] == [[]]
     assert workbench.run(trained, heavy=True).done == []
 

@@ -1,0 +1,1 @@
+"""A package of its own, so that a dependency that installs its `tests` cannot shadow it."""
