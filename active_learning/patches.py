@@ -45,7 +45,8 @@ Layers = Sequence[Layer]
 def upsampling(coarse: int, fine: int) -> Floats:
     """Linear interpolation as a matrix, fine x coarse, which every runtime can multiply by."""
     places = ((np.arange(fine) + 0.5) * coarse / fine - 0.5).clip(0, coarse - 1)
-    return np.maximum(1 - np.abs(places[:, None] - np.arange(coarse)), 0).astype(np.float32)
+    weights = np.maximum(1 - np.abs(places[:, None] - np.arange(coarse)), 0)
+    return np.asarray(weights, np.float32)
 
 
 def finest(shapes: Sequence[Sequence[int]]) -> tuple[int, int]:

@@ -211,8 +211,8 @@ class Survey:
         squares, products = cells.sum(across**2), cells.sum(across * values)
         freedom = max(np.maximum(self.checks - 1, 0).sum(), 1)
         # Guesses that hardly vary among the checks say little about the slope.
-        usual: float = np.mean((guess - cells.mean(guess, np.ones(len(guess)))[cells.of]) ** 2)
-        usual = max(usual, squares.sum() / freedom, TINY)
+        usual = float(np.mean((guess - cells.mean(guess, np.ones(len(guess)))[cells.of]) ** 2))
+        usual = max(usual, float(squares.sum() / freedom), TINY)
         overall = squares.sum() + usual
         prior = SLOPE_PRIOR * usual
         shared = np.clip(products.sum() / overall, 0, STEEPEST)

@@ -95,7 +95,8 @@ def measured(name: str, model: str) -> list[str]:
                 *(np.mean([bool(limits.flaw(*one)) for one in kind]) for kind in spoilt),
             ]
         )
-    shown = ["" if np.isnan(one) else f"{100 * one:.1f}" for one in np.mean(found, axis=0)]
+    means = np.array(found, dtype=float).mean(axis=0)
+    shown = ["" if np.isnan(one) else f"{100 * one:.1f}" for one in means]
     return [name, str(len(test)), *shown]
 
 

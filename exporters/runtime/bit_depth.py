@@ -28,7 +28,7 @@ def _is_twelve_bit_colour(image: Any) -> bool:
     if image.format != "TIFF" or image.mode != "RGB" or not image.filename:
         return False
     deep = image.tag_v2.get(BITS_PER_SAMPLE, (8,))[0] == 16
-    return deep and max(high for _, high in image.getextrema()) < TWELVE_BITS >> 8
+    return bool(deep and max(high for _, high in image.getextrema()) < TWELVE_BITS >> 8)
 
 
 def _low_bytes(path: str) -> Any:

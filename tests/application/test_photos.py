@@ -19,7 +19,7 @@ from workbench.models.heat import heat_maps
 from workbench.models.storing import load_model
 from workbench.store.answers import Labels
 from workbench.store.photos import all_photos, photo_sample
-from workbench.store.splits import training_set
+from workbench.store.splits import FIRST, training_set
 
 
 @pytest.fixture
@@ -198,7 +198,7 @@ def test_a_sampled_pool_has_every_label_and_no_audit_photo(project, drawn):
     assert training.labels == {
         p.id: labels.of[p.id] for p in photos if p.id in labels.of and not p.audit
     }
-    assert len(training.labels) < len(training.photos) <= len(training.labels) + 20
+    assert len(training.labels) < len(training.photos) <= len(training.labels) + 20 + FIRST
     assert not any(photo.audit for photo in training.photos)
     samples = [{photo.id for photo in photo_sample(project, 50, str(n))} for n in range(60)]
     assert ({len(one) for one in samples}, len(set().union(*samples))) == ({50}, 200)

@@ -65,7 +65,7 @@ def foreign_edge(distances: Floats, values: Floats) -> float:
 
 
 def unfamiliar_edge(distances: Floats, values: Floats) -> float:
-    return float(max(UNFAMILIAR_FROM, np.quantile(distances, 0.98)))
+    return max(UNFAMILIAR_FROM, float(np.quantile(distances, 0.98)))
 
 
 def fit_regions(

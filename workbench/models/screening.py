@@ -46,7 +46,8 @@ def flags(
     project: Project, number: int | None, photos: Sequence[Photo], exact: bool = False
 ) -> dict[str, str]:
     """By id, for those of the project's photos that have one. It reads only the cache."""
-    screen, found = screen_of(project, number), {}
+    screen = screen_of(project, number)
+    found: dict[str, str] = {}
     for part in Embedder(project, load_model(project, number).encoder, exact).chunks(photos):
         qualities = [(photo.sharpness, photo.brightness) for photo in part.photos]
         pairs = zip(part.photos, screen.flags(qualities, part.features), strict=True)
