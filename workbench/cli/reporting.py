@@ -34,7 +34,7 @@ def dashboard(
     """
     from workbench.commands.dashboard_server import dashboard_server
 
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, lambda *_: sys.exit(0))  # Unwinds, which stops the server.
     with dashboard_server(project(), port) as (address, process):
         with redirect_stdout(sys.__stdout__):

@@ -77,10 +77,11 @@ class _Data:
         )
         centre, spread = rows.mean(axis=0), rows.std(axis=0)
         scale = 1 / (spread + 0.05 * spread.mean() + 1e-6)
-        rows, shares = (rows - centre) * scale, np.eye(self.classes)[labels]
+        rows = (rows - centre) * scale
         if settings.adasyn:
-            made, made_shares, _ = extra_rows.adasyn(rows, labels, self.classes, self.seed)
-            rows, shares = np.concatenate([rows, made]), np.concatenate([shares, made_shares])
+            made, made_labels, _ = extra_rows.adasyn(rows, labels, self.classes, self.seed)
+            rows, labels = np.concatenate([rows, made]), np.concatenate([labels, made_labels])
+        shares = np.eye(self.classes)[labels]
         inputs, targets = (torch.tensor(values, dtype=torch.float32) for values in (rows, shares))
         torch.manual_seed(self.seed)
         hidden, last = (
