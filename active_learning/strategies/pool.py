@@ -16,6 +16,9 @@ from active_learning.space import Space
 from active_learning.stacking import Stack
 from active_learning.threads import threads_for
 
+FIRST_TOKEN_SHARE = 0.9
+"""Chosen on the benchmark sets with unordered classes, without their test photos."""
+
 
 class Pick(NamedTuple):
     row: int
@@ -83,7 +86,15 @@ class Pool:
     def prior(self) -> Prior:
         """How much each block of features matters."""
         priors = [one.prior for one in self.head.scorers if one.prior] if self.informed else []
-        return priors[0] if priors else Prior.even(len(self.space.blocks))
+        if priors:
+            return priors[0]
+        even = Prior.even(len(self.space.blocks))
+        if self.options.ordered or self.space.token is None:
+            return even
+        # The first batch should meet every class, and the class token tells kinds apart best.
+        weights = (1 - FIRST_TOKEN_SHARE) * even.block_weights
+        weights[self.space.token] += FIRST_TOKEN_SHARE
+        return Prior(weights, even.noise)
 
     @cached_property
     def probabilities(self) -> Floats:

@@ -48,6 +48,16 @@ def test_a_waiting_photo_covers_its_neighbours(name):
         assert cluster[row] == left_out
 
 
+def test_the_first_batch_meets_every_kind_that_the_class_token_tells_apart():
+    rng = np.random.default_rng(0)
+    kind, background = np.arange(240) % 4, rng.integers(4, size=240)
+    token = np.eye(12)[kind] @ rng.normal(size=(12, 12)) + 0.6 * rng.normal(size=(240, 12))
+    rest = rng.normal(size=(4, 20))[background]
+    pool = make_pool(np.hstack([token, rest]).astype("f4"), kind, ordered=False)
+    assert set(kind[picked(pool, 4, DEFAULT)]) == {0, 1, 2, 3}
+    assert pool.prior.block_weights[0] > 5 * pool.prior.block_weights[1]
+
+
 def test_the_default_passes_over_twins_poor_photos_and_strays():
     features, labels = graded_blobs(200)
     twins = np.arange(200)
