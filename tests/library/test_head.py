@@ -84,7 +84,7 @@ def test_a_skewed_sample_leaves_it_calibrated():
     assert LABELS[rows].mean() > 1.5 * LABELS.mean()
     found = on_unseen(pool_of(rows))
     assert metrics.calibration_error(found.max(axis=1), found.argmax(axis=1) == LABELS[600:]) < 0.08
-    assert np.allclose(found.mean(axis=0), np.bincount(LABELS) / len(LABELS), atol=0.04)
+    assert np.allclose(found.mean(axis=0), np.bincount(LABELS[600:]) / len(found), atol=0.04)
 
 
 def test_photos_that_cannot_be_graded_get_no_pseudo_label(monkeypatch):
