@@ -43,9 +43,16 @@ def tapped(name: str, file: Path, rng: np.random.Generator, as_seen: bool = True
     return np.where(rng.random((len(spots), 1)) < MISPLACED, rng.random(spots.shape), spots)
 
 
-def labelled_project(data: Task, name: str, labels: int, marked: int) -> workbench.Project:
-    """A project with random labels, the first of which have marks if the set has any."""
-    project, rng = pool_project(data, name, 0), np.random.default_rng(0)
+def labelled_project(
+    data: Task, name: str, labels: int, marked: int, seed: int = 0
+) -> workbench.Project:
+    """A project with random labels, the first of which have marks if the set has any.
+
+    It also holds any photos that the set has without grades.
+    """
+    project, rng = pool_project(data, name, seed), np.random.default_rng(seed)
+    if (ungraded := folder_of(data.name) / "unlabelled").is_dir():
+        workbench.add(project, [ungraded])
     files = [data.files[row] for row in rng.permutation(np.flatnonzero(~data.test))[:labels]]
     give_labels(project, data, files)
     if data.name in WITH_MARKS:

@@ -10,6 +10,7 @@ import workbench
 from tests.helpers import by_name, configure, grade_a_batch, label, rows, small_project
 from workbench.analysis.evaluation import evaluate_with_answers
 from workbench.features import hardware
+from workbench.features.network import BackboneNetwork
 from workbench.store import splits
 from workbench.store.answers import Answer, Labels, Origin, record
 from workbench.store.audit import audit_sample, record_census
@@ -58,6 +59,7 @@ def test_a_census_does_not_outweigh_the_photos_that_came_later(tmp_path):
 
 def test_evaluate_counts_what_predict_writes_even_with_bfloat16(tmp_path, drawn, monkeypatch):
     monkeypatch.setattr(hardware, "has_bfloat16", lambda: True)
+    monkeypatch.setattr(BackboneNetwork, "suits_bfloat16", True)
     project, files = small_project(tmp_path / "p", audit=0.5), sorted(drawn.photos.iterdir())[:40]
     workbench.add(project, files)
     label(project, {file.name: drawn.truth[file.name] for file in files})

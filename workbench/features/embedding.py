@@ -56,13 +56,13 @@ class Embedder:
         found = []
         for number, (branch, cache) in enumerate(self.caches.items()):
             if keys := sorted(cache.lacking(list(pixels), self._exact) if skip_cached else pixels):
-                from workbench.features.hardware import has_bfloat16, in_chunks
+                from workbench.features.hardware import in_chunks
                 from workbench.features.network import load_branch
 
                 if branch not in self._networks:
                     self._networks[branch] = load_branch(self._project, branch, self.encoder.size)
                 network = self._networks[branch]
-                exact = self._exact or not has_bfloat16()
+                exact = self._exact or not network.suits_bfloat16
                 embed = partial(network.embed, exact=exact)
                 features, maps = in_chunks(embed, np.stack([pixels[key] for key in keys]))
                 found.append(Computed(number, network.layout, keys, features, maps, exact))

@@ -32,6 +32,7 @@ def device() -> torch.device:
         return torch.device("cpu")
     if torch.cuda.is_available():
         gpu = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        torch.backends.cudnn.allow_tf32 = False  # Or FP32 would round more than in a bundle.
     elif torch.backends.mps.is_available():
         gpu = torch.device("mps")
     else:

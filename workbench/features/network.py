@@ -12,7 +12,7 @@ from torch.nn import functional
 from active_learning.arrays import Floats
 from active_learning.patches import Layer, packed
 from workbench.features.colour import BINS, ColourHistograms
-from workbench.features.hardware import device, mixed_precision, suit_hardware
+from workbench.features.hardware import device, has_bfloat16, mixed_precision, suit_hardware
 from workbench.features.spec import COLOUR, Branch, Layout
 from workbench.features.trunk import Trunk
 from workbench.store.project import Project
@@ -30,6 +30,10 @@ class BranchNetwork(nn.Module):
     """Images in, a branch's feature blocks out."""
 
     layout: Layout
+
+    @property
+    def suits_bfloat16(self) -> bool:
+        return False
 
     def embed(self, pixels: NDArray[np.uint8], exact: bool = False) -> tuple[Floats, Floats]:
         """Features, and packed patches, for the cache."""
@@ -57,6 +61,11 @@ class BackboneNetwork(BranchNetwork):
         widths = trunk.channels * 2 + (trunk.channels[-1:] if trunk.has_token else [])
         self.layout = Layout(widths, patch_channels(trunk))
 
+    @property
+    def suits_bfloat16(self) -> bool:
+        """It saves a CNN little, and moves its features so far that good photos look foreign."""
+        return self.trunk.is_transformer and has_bfloat16()
+
     def maps_and_features(self, images: Tensor) -> tuple[list[Tensor], Tensor]:
         if self.reduce > 1:
             images = functional.avg_pool2d(images, self.reduce)
@@ -74,7 +83,7 @@ class BackboneNetwork(BranchNetwork):
 
     @torch.inference_mode()
     def embed(self, pixels: NDArray[np.uint8], exact: bool = False) -> tuple[Floats, Floats]:
-        with mixed_precision(not exact):
+        with mixed_precision(self.suits_bfloat16 and not exact):
             maps, features = self.maps_and_features(as_images(pixels))
         layers = [one.permute(0, 2, 3, 1).cpu().numpy() for one in patch_layers(self.trunk, maps)]
         photos = (packed([Layer.of(one) for one in own]) for own in zip(*layers, strict=True))

@@ -138,7 +138,7 @@ class Grader(nn.Module):
                 features.append(branch(images))
                 layers.append([])
                 continue
-            with mixed_precision(self._quick):
+            with mixed_precision(self._quick and branch.suits_bfloat16):
                 maps, pooled = branch.maps_and_features(images)
             features.append(pooled)
             layers.append(patch_layers(branch.trunk, maps))

@@ -1,6 +1,7 @@
 """Several processes under torchrun. One process alone never imports torch for this."""
 
 import atexit
+import gc
 import os
 from typing import Any
 
@@ -17,6 +18,8 @@ def join_processes() -> tuple[int, int]:
             torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
         dist.init_process_group("nccl" if torch.cuda.is_available() else "gloo")
         atexit.register(dist.destroy_process_group)
+        # This runs first. A group that garbage still holds keeps its threads, which abort the exit.
+        atexit.register(gc.collect)
     return dist.get_rank(), dist.get_world_size()
 
 

@@ -23,7 +23,7 @@ from workbench.support.progress import say
 from workbench.training import workspace
 
 SHIFT = 16
-GUESS_WEIGHT = 0.5
+GUESS_WEIGHT, MOST_GUESSED = 0.5, 0.5
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Dataset:
 
     def batch(self, size: int, rng: torch.Generator) -> tuple[Tensor, ...]:
         """Images, targets and any maps. However large the pool, labels are at least half."""
-        share = min(len(self.guessed) / (len(self.guessed) + len(self.labelled)), 0.5)
+        share = min(len(self.guessed) / (len(self.guessed) + len(self.labelled)), MOST_GUESSED)
         guesses = round(size * share)
         rows = np.concatenate(
             [

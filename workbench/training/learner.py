@@ -92,7 +92,7 @@ class Learner(nn.Module):
 
     def outputs(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
         """The logits of the classes, and of any damage."""
-        with mixed_precision():
+        with mixed_precision(self.training):
             maps, _ = self.trunk(self.trunk.fitted(images, self.size))
         pooled, damage = maps[-1].mean((2, 3), dtype=torch.float32), None
         if self.meter:
