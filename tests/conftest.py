@@ -75,6 +75,7 @@ def server(tmp_path_factory):
     project = workbench.init(
         tmp_path_factory.mktemp("served"),
         classes=["healthy", "very_low", "low", "high", "very_high"],
+        size=192,
     )
     command = [*COMMAND, "-C", project.folder, "up", "--no-schedule", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:

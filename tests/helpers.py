@@ -56,8 +56,8 @@ def configure(project, **sections):
     return workbench.Project(project.folder)
 
 
-def small_project(folder, classes=CLASSES, **options):
-    project = workbench.init(folder, classes=classes, size=96, **options)
+def small_project(folder, classes=CLASSES, size=96, **options):
+    project = workbench.init(folder, classes=classes, size=size, **options)
     return configure(project, features={"backbones": [{"name": SMALL_BACKBONE}]})
 
 

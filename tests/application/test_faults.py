@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import shutil
+import sqlite3
 import subprocess
 import threading
 import time
@@ -31,6 +32,7 @@ from workbench.commands.demo.leaves import CLASSES, draw_leaf
 from workbench.label_studio import client
 from workbench.label_studio.queues import Queue
 from workbench.label_studio.server import managed_server
+from workbench.store.access import store, stored
 from workbench.store.answers import Labels
 from workbench.store.audit import audit_sample
 from workbench.store.photos import all_photos
@@ -194,7 +196,14 @@ def test_an_import_that_lands_after_its_timeout_is_not_doubled(
     assert list(Labels(project).of.values()) == [3]
 
 
-def test_a_server_that_is_killed_in_mid_push_carries_on_after_its_restart(project, monkeypatch):
+def test_a_server_that_is_killed_in_mid_push_carries_on_after_its_restart(
+    project, server, monkeypatch
+):
+    # A new database takes Label Studio half a minute to set up.
+    folders = [one.subfolder("label-studio") for one in (server.project, project)]
+    old, new = (sqlite3.connect(folder / "label_studio.sqlite3") for folder in folders)
+    old.backup(new)
+    store(project, "managed", stored(server.project, "managed"))
     workbench.pick(project, 25)
     with managed_server(project) as (access, process), monkeypatch.context() as patch:
         create = Queue.create_tasks

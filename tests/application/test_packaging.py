@@ -9,9 +9,10 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from uv import find_uv_bin
 
-from tests.helpers import ROOT, rows
+from tests.helpers import ROOT, rows, small_project
 from workbench import WorkbenchError
 from workbench.commands.demo import coffee
+from workbench.commands.demo.running import DRAWN_SIZE
 
 INSTALLED = """
 import ssl, sys, swav, workbench
@@ -34,6 +35,7 @@ def test_a_wheel_runs_the_demo_and_the_dashboard_outside_the_checkout(tmp_path):
     run([uv, "pip", "install", "-q", "--python", home, "--no-deps", *tmp_path.glob("*.whl")])
     # The dependencies are borrowed, but not the editable install: nested .pth files are not read.
     (next(home.glob("lib/*/site-packages")) / "borrowed.pth").write_text(site.getsitepackages()[0])
+    small_project(tmp_path / "demo", size=DRAWN_SIZE)
     demo = json.loads(run([home / "bin" / "workbench", "demo", "--rounds", "2", "--json"]).stdout)
     assert "drawn" in demo["about"]
     assert [one["model"]["spent"] for one in demo["curve"]] == [30, 60]

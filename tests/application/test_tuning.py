@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -26,6 +27,7 @@ from workbench.features.spec import NETWORK_BRANCH, Branch, stock_encoder, worki
 from workbench.features.trunk import Trunk
 from workbench.models.grader import Grader
 from workbench.models.storing import load_model
+from workbench.store.backbones import backbones, update_backbone
 from workbench.store.photos import all_photos
 from workbench.store.versions import stored_model
 from workbench.training import ensembles, pipeline, workspace
@@ -70,11 +72,16 @@ def test_swav_sees_no_audit_photo_and_waits_for_labels(project, drawn, tmp_path,
     workbench.add(project, [extra])
     assert not any(p.audit for p in all_photos(project) if p.id in stored_keys)
 
+    first, groups = all_photos(project)[0].id, {p.id: p.group_id for p in all_photos(project)}
+    alike = workbench.similar(project, first, 100)
     workbench.use_backbone(project, 1, "replace")
+    assert workbench.similar(project, first, 100) != alike
+    assert {photo.id: photo.group_id for photo in all_photos(project)} == groups
     grade_a_batch(project, drawn.truth | {f"leaf-{n:04}.jpg": "mild" for n in range(12)})
     workbench.train(project)
     assert load_model(project).encoder.branches[-1].weights
     workbench.use_backbone(project, 1, "off")
+    assert [p.id for p in workbench.similar(project, first, 100)] == [p.id for p in alike]
     assert working_encoder(project) == stock_encoder(project)
 
     other = small_project(tmp_path / "other", seed=1)
@@ -96,6 +103,26 @@ def test_a_backbone_gets_in_only_where_the_labels_show_a_gain(project, drawn):
     add_candidate(blurry, Branch("colour"))
     assert "Backbone 2 is in use" in workbench.train(blurry).verdict
     assert Branch("colour") in load_model(blurry).encoder.branches
+
+
+def test_heavy_passes_try_swav_once_and_go_on_only_where_it_won(project, drawn, monkeypatch):
+    def runs_swav():
+        done = workbench.run(project, heavy=True)
+        assert not done.failed
+        return any(line.startswith("Ran SwAV") for line in done.done)
+
+    project = configure(project, jobs={"heavy_minutes": SECONDS, "queue": 0})
+    monkeypatch.setattr("workbench.commands.passes.PRETRAIN_FROM", 200)
+    monkeypatch.setattr("workbench.commands.passes.publish", lambda project: [])
+    assert not runs_swav()
+    grade_a_batch(project, drawn.truth, 80)
+    assert runs_swav()
+    (backbone,) = backbones(project)
+    assert "held-out labels" in backbone.verdict
+    for use, photos_then, due in (("off", 100, False), ("join", 101, False), ("join", 100, True)):
+        update_backbone(project, replace(backbone, use=use))
+        project.remember("photos at pretraining", photos_then)
+        assert runs_swav() == due
 
 
 def test_finetuning_then_distilling(project, drawn, stored_keys, few_epochs, tmp_path):
@@ -191,7 +218,7 @@ def test_two_processes_store_one_result(trained, command):
         trained.folder,
         *command,
         "--minutes",
-        "0.1",
+        "0.03",
         "--json",
     ]
     result = json.loads(subprocess.check_output([sys.executable, *TWO_PROCESSES, *arguments]))

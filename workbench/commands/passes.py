@@ -12,14 +12,19 @@ from workbench.commands.small_models import keep_small_model
 from workbench.selection.budget import allowance
 from workbench.store.access import stored
 from workbench.store.answers import Labels
+from workbench.store.backbones import backbone_in_use, backbones
 from workbench.store.passes import Pass, record_pass
+from workbench.store.photos import count_photos
 from workbench.store.project import Project
 from workbench.store.queue import waiting
 from workbench.store.splits import training_labels
 from workbench.store.versions import NETWORK, versions
 from workbench.support.errors import WorkbenchError
+from workbench.training.candidates import ENOUGH_LABELS
 
 FINETUNE_FROM, FINETUNE_GROWTH = 150, 1.2
+PRETRAIN_FROM, PRETRAIN_GROWTH = 500, 2
+"""In photos."""
 PAUSE_POLLS = 12
 
 
@@ -43,6 +48,7 @@ def run(
     """A `patient` pass, one of many, leaves slow work until raters pause or the queue runs low."""
     this = Pass()
     if heavy:  # Outside the lock, so that quick passes keep the queue full meanwhile.
+        _attempt(this, lambda: _pretrain(project))
         _attempt(this, lambda: _finetune(project))
         _attempt(this, lambda: keep_small_model(project, heavy=True))
     with project.lock("run", wait=heavy):
@@ -83,6 +89,22 @@ def _train(project: Project) -> Iterator[str]:
             f"Second look at {one.path}." for one in workbench.review(project, count).photos
         )
     workbench.budget_curve(project)  # Caches the features that the dashboard will ask for.
+
+
+def _pretrain(project: Project) -> Iterator[str]:
+    """SwAV gets one trial, once the labels can judge it. Where it wins, it follows the pool."""
+    photos, last = count_photos(project), project.recall("photos at pretraining") or 0
+    if photos < max(PRETRAIN_FROM, PRETRAIN_GROWTH * last):
+        return
+    if len(training_labels(project, Labels(project))) < ENOUGH_LABELS:
+        return
+    winner = backbone_in_use(project)
+    if backbones(project) and (not winner or winner.forced):
+        return
+    done = workbench.pretrain(project, project.settings.jobs.heavy_minutes)
+    project.remember("photos at pretraining", photos)
+    if done:
+        yield f"Ran SwAV on {done.photos} photos. {done.backbone.verdict}"
 
 
 def _finetune(project: Project) -> Iterator[str]:

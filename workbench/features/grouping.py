@@ -7,6 +7,7 @@ import numpy as np
 from active_learning.arrays import numbered, rows_by_group
 from active_learning.duplicates import joined, near_duplicates, series
 from workbench.features.lookup import updated
+from workbench.features.spec import stock_encoder
 from workbench.importers.plants import plant_id
 from workbench.store.photos import Photo, all_photos
 from workbench.store.project import Project
@@ -15,7 +16,8 @@ from workbench.store.splits import assign, is_settled
 
 def regroup(project: Project) -> None:
     """Once anything was picked or trained, groups only merge, unless a table corrects a plant."""
-    lookup, photos = updated(project, with_graph=True), all_photos(project, with_removed=True)
+    lookup = updated(project, stock_encoder(project), with_graph=True)
+    photos = all_photos(project, with_removed=True)
     place = {photo.id: row for row, photo in enumerate(photos)}
     rows = np.array([place[key] for key in lookup.ids(np.arange(len(lookup.keys)))])
     plants = numbered(photo.plant and plant_id(photo.plant) for photo in photos)

@@ -1,4 +1,8 @@
-"""The FAISS index of all photos. It is kept in the cache, and grows as photos are added."""
+"""The FAISS index of all photos. It is kept in the cache, and grows as photos are added.
+
+Groups always come from the published backbones, so that training never moves them. While a
+pretrained backbone is in use, searches have a second index, of its features.
+"""
 
 import json
 import zlib
@@ -16,7 +20,7 @@ from active_learning.arrays import Floats, Ints
 from active_learning.duplicates import NEIGHBOURS
 from active_learning.index import Graph, Index, sketch
 from workbench.features.embedding import CHUNK, Embedder
-from workbench.features.spec import stock_encoder
+from workbench.features.spec import Encoder, pretrained_encoder, stock_encoder
 from workbench.store.photos import Photo, count_photos, out_of_reach, photo_keys, photos_by_id
 from workbench.store.project import Project
 from workbench.support.files import whole_file, write_whole
@@ -50,17 +54,20 @@ class Lookup:
 
 
 def searchable(project: Project) -> Lookup:
-    photos, stored = count_photos(project, with_removed=True), _load(project)
-    return stored if stored and stored.counts[1] == photos else updated(project, with_graph=False)
+    encoder, photos = pretrained_encoder(project), count_photos(project, with_removed=True)
+    stored = _load(project, encoder)
+    if stored and stored.counts[1] == photos:
+        return stored
+    return updated(project, encoder, with_graph=False)
 
 
-def updated(project: Project, with_graph: bool) -> Lookup:
+def updated(project: Project, encoder: Encoder, with_graph: bool) -> Lookup:
     with project.lock("index"):
         # As they were added, which is how the cache lies on the disk.
         keys = np.array(photo_keys(project), "S")
-        embedder, lookup = Embedder(project, stock_encoder(project)), None
+        embedder, lookup = Embedder(project, encoder), None
         if len(keys) > ALWAYS_AFRESH:
-            lookup = _load(project)
+            lookup = _load(project, encoder)
         if (
             not lookup
             or len(keys) > GROWTH_BEFORE_REBUILD * lookup.counts[0]
@@ -73,7 +80,7 @@ def updated(project: Project, with_graph: bool) -> Lookup:
             old = lookup.graph if rows[0] else Graph(new.distance[:0], new.near[:0])
             lookup.graph = Graph(np.r_[old.distance, new.distance], np.r_[old.near, new.near])
         lookup.counts[1] = len(keys)
-        _save(project, lookup)
+        _save(project, encoder, lookup)
     return lookup
 
 
@@ -107,30 +114,35 @@ def _extend(project: Project, embedder: Embedder, lookup: Lookup, keys: NDArray[
     lookup.keys = np.concatenate(added)
 
 
-def _seal(project: Project, folder: Path) -> bytes:
+def _folder(project: Project, encoder: Encoder) -> Path:
+    name = "index" if encoder == stock_encoder(project) else "pretrained-index"
+    return project.subfolder("cache", name)
+
+
+def _seal(encoder: Encoder, folder: Path) -> bytes:
     """Changes with the encoder, and with any damage to the files."""
     checksum = 0
     for name in FILES:
         with (folder / name).open("rb") as file:
             for block in iter(partial(file.read, 2**22), b""):
                 checksum = zlib.crc32(block, checksum)
-    return json.dumps([stock_encoder(project).as_json(), checksum]).encode()
+    return json.dumps([encoder.as_json(), checksum]).encode()
 
 
-def _save(project: Project, lookup: Lookup) -> None:
-    folder = project.subfolder("cache", "index")
+def _save(project: Project, encoder: Encoder, lookup: Lookup) -> None:
+    folder = _folder(project, encoder)
     with whole_file(folder / "faiss") as file:
         faiss.write_index(lookup.index.stored, faiss.PyCallbackIOWriter(file.write))  # type: ignore[attr-defined]
     arrays = {name: getattr(lookup, name) for name in ("centre", "scale", "counts")}
     keys = lookup.keys.view(np.uint8).reshape(len(lookup.keys), -1)
     write_whole(folder / "rows", save(arrays | lookup.graph._asdict() | {"keys": keys}))
-    write_whole(folder / "seal", _seal(project, folder))
+    write_whole(folder / "seal", _seal(encoder, folder))
 
 
-def _load(project: Project) -> Lookup | None:
-    folder = project.folder / "cache" / "index"
+def _load(project: Project, encoder: Encoder) -> Lookup | None:
+    folder = _folder(project, encoder)
     with suppress(FileNotFoundError):
-        if (folder / "seal").read_bytes() == _seal(project, folder):
+        if (folder / "seal").read_bytes() == _seal(encoder, folder):
             arrays = load((folder / "rows").read_bytes())
             keys = arrays.pop("keys")
             index = Index(faiss.read_index(str(folder / "faiss")))

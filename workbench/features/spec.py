@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
-from workbench.store.backbones import Backbone, backbones
+from workbench.store.backbones import Backbone, backbone_in_use
 from workbench.store.project import Project
 from workbench.support.errors import WorkbenchError
 
@@ -15,6 +15,7 @@ FEATURE_VERSION = 2
 """Part of every cache key. Stored models need the features they were fitted on, so a change to
 preprocessing or pooling needs a new kind of branch and not only a new number here."""
 COLOUR, DETECTOR = "colour", "detector"
+Choice = Backbone | Literal["in use"] | None
 
 
 @dataclass(frozen=True)
@@ -149,13 +150,14 @@ def detailed(encoder: Encoder, factor: int) -> Encoder:
     return replace(encoder, branches=branches, width=width, height=height)
 
 
-def working_encoder(
-    project: Project, backbone: Backbone | Literal["in use"] | None = "in use"
-) -> Encoder:
-    """The stock encoder with the project's preprocessing and detail, and a pretrained backbone."""
+def pretrained_encoder(project: Project, backbone: Choice = "in use") -> Encoder:
+    """The stock encoder with a pretrained backbone, if there is one."""
     if backbone == "in use":
-        backbone = next((one for one in backbones(project) if one.use != "off"), None)
-    encoder = prepared(project, stock_encoder(project))
-    if backbone:
-        encoder = encoder.using(Branch(**backbone.branch), backbone.use)
-    return detailed(encoder, detail(project))
+        backbone = backbone_in_use(project)
+    encoder = stock_encoder(project)
+    return encoder.using(Branch(**backbone.branch), backbone.use) if backbone else encoder
+
+
+def working_encoder(project: Project, backbone: Choice = "in use") -> Encoder:
+    """The pretrained encoder with the project's preprocessing and detail."""
+    return detailed(prepared(project, pretrained_encoder(project, backbone)), detail(project))

@@ -29,6 +29,10 @@ def backbones(project: Project) -> list[Backbone]:
     ]
 
 
+def backbone_in_use(project: Project) -> Backbone | None:
+    return next((one for one in backbones(project) if one.use != "off"), None)
+
+
 def add_backbone(project: Project, branch: dict[str, Any], verdict: str) -> int:
     return project.insert(
         "backbones",

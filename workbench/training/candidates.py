@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from active_learning import gates
 from active_learning.metrics import Estimate
 from workbench.features.spec import Branch, Encoder, working_encoder
+from workbench.models.warming import warm_cache
 from workbench.store.answers import Labels
 from workbench.store.backbones import Use, add_backbone, backbones, update_backbone
 from workbench.store.project import Project
@@ -43,6 +44,7 @@ def use_backbone(project: Project, number: int, use: Use) -> list[Candidate]:
     if number not in known:
         raise WorkbenchError(f"There is no backbone {number}. `workbench backbones` lists them.")
     update_backbone(project, replace(known[number], use=use, forced=True))
+    warm_cache(project)
     return list_backbones(project)
 
 

@@ -22,6 +22,7 @@ from workbench.features.trunk import Trunk
 from workbench.importers.inspection import inspect
 from workbench.models.heat import damage_maps
 from workbench.models.storing import load_model, store_file
+from workbench.models.warming import warm_cache
 from workbench.store.answers import Labels
 from workbench.store.backbones import backbones
 from workbench.store.photos import Photo, all_photos
@@ -170,6 +171,7 @@ def _put_forward(project: Project, branch: Branch) -> Candidate:
     add_candidate(project, branch)
     with project.lock("train"):
         review_backbones(project, Labels(project))
+    warm_cache(project)
     return list_backbones(project)[-1]
 
 
