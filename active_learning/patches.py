@@ -73,7 +73,7 @@ def summed(maps: Sequence[Any], constant: Callable[[Floats], Any] = np.asarray) 
 class Meter:
     """Finds damage, and measures it.
 
-        damage = sigmoid(weights . patch + bias)        measure = log(mean(damage) + a little)
+        damage = sigmoid(weights . patch + bias)        measure = log(mean(damage) + floor)
 
     The measure, times `slopes`, adds to a model's logits. Small symptoms take a patch each, so
     for them the area is a count.
@@ -83,6 +83,8 @@ class Meter:
     """For the channels of every layer, side by side."""
     bias: float
     slopes: Floats
+    floor: float = 0.0
+    """A share of the photo, beside LEAST_PATCHES. Below it the measure is about linear in area."""
 
     def logits(self, layers: Layers) -> Floats:
         ends = np.cumsum([len(layer.low) for layer in layers])
@@ -97,7 +99,7 @@ class Meter:
 
     def measure(self, layers: Layers) -> float:
         damage = self.damage(layers)
-        return float(np.log(damage.mean() + LEAST_PATCHES / damage.size))
+        return float(np.log(damage.mean() + LEAST_PATCHES / damage.size + self.floor))
 
 
 def features_at(layers: Layers, patches: Ints) -> Floats:

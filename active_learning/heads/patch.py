@@ -6,7 +6,7 @@ A photo's mean feature drowns a symptom that covers a hundredth of it. This head
 2. chooses how far along it a patch counts as damaged, and
 3. refines both on grades and marks together, held near where they began.
 
-The constants were chosen on aphids, lesions and coffee, without their test photos.
+The constants were chosen on the ordered benchmark sets, without their test photos.
 """
 
 from dataclasses import dataclass, replace
@@ -20,14 +20,16 @@ from active_learning.heads.interface import Examples, Scorer
 from active_learning.patches import LEAST_PATCHES, Patches, features_at
 
 MOST_PHOTOS = 160
-RIDGE = 3.0
+RIDGE = 1.5
 """In mean variances of the photos' mean patches."""
 MARK_C, BACKGROUND_PATCHES = 0.03, 12_000
 GRADES_BESIDE_MARKS = 0.5
-GAIN = 2.0
+GAIN = 4.0
 """Logits for each standard deviation of the patches' scores."""
 AREAS = np.geomspace(0.5, 0.0007, 10)
 """The damaged shares of all patches that are tried."""
+FLOOR = 0.5
+"""In mean areas. Most scales' low grades add to the damage, where the high ones multiply it."""
 MISPLACED = 0.1
 MARK_WEIGHT = 0.5
 PULL = 40.0
@@ -66,11 +68,13 @@ def fit(examples: Examples) -> Scorer:
     meter = data.patches.meter(direction)
     scores = np.array([meter.logits(layers).ravel() for layers in data.patches.of(rows)])
     bias = _bias(data, scores, data.marked @ direction)
-    direction, bias, measures = _refined(data, expit(scores + bias), direction, bias)
+    damage = expit(scores + bias)
+    floor = FLOOR * float(damage.mean())
+    direction, bias, measures = _refined(data, damage, direction, bias, floor)
     # A line from the measure to the grade puts every fit's scores on one scale. It matches their
     # spreads, since least squares would flatten it by as much as the fit happens to be loose.
     slope = grades.std() / max(measures.std(), 0.05)
-    meter = replace(data.patches.meter(direction, bias), slopes=np.array([slope]))
+    meter = replace(data.patches.meter(direction, bias), slopes=np.array([slope]), floor=floor)
     return Scorer(no_weights, np.array([grades.mean() - slope * measures.mean()]), meter)
 
 
@@ -135,17 +139,19 @@ def _logistic(positives: Floats, negatives: Floats, negative_weights: Floats) ->
     return np.asarray(found.x[:-1])
 
 
-def _misfit(data: _Data, areas: Floats, at_marks: Floats) -> tuple[float, Floats, Floats]:
+def _misfit(
+    data: _Data, areas: Floats, at_marks: Floats, floor: float
+) -> tuple[float, Floats, Floats]:
     """The negative log likelihood, and its gradients by the areas and by the marks' damage.
 
-    Grades are a line in log(area) with Gaussian noise, whose variance is profiled out:
+    Grades are a line in log(area + floor) with Gaussian noise, whose variance is profiled out:
 
         n / 2 log(1 - r^2 + LEAST_RESIDUAL),    r their correlation.
 
     A rater taps a damaged patch at random, or now and then any patch, so a mark has the density
     (1 - MISPLACED) damage / area + MISPLACED. That needs no patch to be called sound.
     """
-    count, measures = len(areas), np.log(areas)
+    count, measures = len(areas), np.log(areas + floor)
     measures -= measures.mean()
     slope = max(measures @ data.grades / (measures @ measures + 1e-6), 0.1)
     residuals = slope * measures - data.grades
@@ -154,9 +160,9 @@ def _misfit(data: _Data, areas: Floats, at_marks: Floats) -> tuple[float, Floats
     aimed = (1 - MISPLACED) * at_marks / own_areas
     value = count / 2 * np.log(variance) - MARK_WEIGHT * np.log(aimed + MISPLACED).sum()
     by_marks = -MARK_WEIGHT * (1 - MISPLACED) / own_areas / (aimed + MISPLACED)
-    by_measures = slope * residuals / variance
-    by_measures -= np.bincount(data.marked_photo, by_marks * at_marks, count)
-    return float(value), by_measures / areas, by_marks
+    by_areas = slope * residuals / variance / (areas + floor)
+    by_areas -= np.bincount(data.marked_photo, by_marks * at_marks, count) / areas
+    return float(value), by_areas, by_marks
 
 
 def _bias(data: _Data, scores: Floats, at_marks: Floats) -> float:
@@ -164,12 +170,12 @@ def _bias(data: _Data, scores: Floats, at_marks: Floats) -> float:
     biases, misfits = -np.quantile(scores[:, ::3], 1 - AREAS).astype(np.float32), []
     for bias in biases:
         areas = (expit(scores + bias).sum(axis=1) + LEAST_PATCHES) / scores.shape[1]
-        misfits.append(_misfit(data, areas, expit(at_marks + bias))[0])
+        misfits.append(_misfit(data, areas, expit(at_marks + bias), FLOOR * areas.mean())[0])
     return float(softmax(-np.array(misfits)) @ biases)
 
 
 def _refined(
-    data: _Data, damage: Floats, direction: Floats, bias: float
+    data: _Data, damage: Floats, direction: Floats, bias: float, floor: float
 ) -> tuple[Floats, float, Floats]:
     """The weights, the bias and each photo's measure.
 
@@ -198,7 +204,7 @@ def _refined(
 
     def loss(offsets: Floats) -> tuple[float, Floats]:
         areas, found = areas_at(offsets)
-        value, by_areas, by_marks = _misfit(data, areas, found[len(sampled) :])
+        value, by_areas, by_marks = _misfit(data, areas, found[len(sampled) :], floor)
         by_logits = np.append(by_areas[:, None] * shares, by_marks) * found * (1 - found)
         gradient = np.append(by_logits.astype(np.float32) @ rows, by_logits.sum())
         return value + float(offsets @ offsets) / 2, units * gradient + offsets
@@ -206,4 +212,4 @@ def _refined(
     options = {"maxiter": ITERATIONS}
     offsets = minimize(loss, 0 * start, jac=True, method="L-BFGS-B", options=options).x
     values = start + units * offsets
-    return values[:-1], float(values[-1]), np.log(areas_at(offsets)[0])
+    return values[:-1], float(values[-1]), np.log(areas_at(offsets)[0] + floor)

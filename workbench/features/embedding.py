@@ -118,7 +118,7 @@ class Embedder:
     def measures(self, meter: Meter, photos: Sequence[Photo]) -> Floats:
         """They are cached too, since a photo's patches are fifteen times its other features."""
         cache = BranchCache(self._project.subfolder("cache") / "measures.db")
-        described = (self.encoder, self._exact, meter.weights.tobytes(), meter.bias)
+        described = (self.encoder, self._exact, meter.weights.tobytes(), meter.bias, meter.floor)
         name = hashlib.sha256(repr(described).encode()).hexdigest()[:12]
         found = cache.read("features", [name + photo.key for photo in photos])
         lacking = [photo for photo in photos if name + photo.key not in found]

@@ -86,10 +86,9 @@ class Grader(nn.Module):
         encoded = self._encoded(pixels)
         logits, damage = self.classifier.scores(encoded.features, TORCH), self._damage(encoded)
         for (meter, _), one in zip(self._model.meters, damage, strict=True):
-            least = LEAST_PATCHES / (int(one.shape[2]) * int(one.shape[3]))
-            logits = logits + (one.sigmoid().mean((2, 3)) + least).log() * self._tensor(
-                meter.slopes
-            )
+            floor = meter.floor + LEAST_PATCHES / (int(one.shape[2]) * int(one.shape[3]))
+            measure = (one.sigmoid().mean((2, 3)) + floor).log()
+            logits = logits + measure * self._tensor(meter.slopes)
         if not self._with_heat:
             return logits.softmax(1), encoded.features
         if damage:

@@ -48,6 +48,7 @@ def save_model(
     for number, (meter, branches) in enumerate(model.meters):
         arrays[f"meter {number} weights"] = meter.weights
         arrays[f"meter {number} bias"] = np.array([meter.bias])
+        arrays[f"meter {number} floor"] = np.array([meter.floor])
         arrays[f"meter {number} slopes"] = meter.slopes
         arrays[f"meter {number} branches"] = np.array([branches.start, branches.stop])
     content = save(
@@ -71,11 +72,10 @@ def load_model(project: Project, number: int | None = None, cost: float | None =
             "from a backup, or choose another with `workbench models --use N`."
         ) from None
     meters = []
+    parts = ("weights", "bias", "slopes", "floor", "branches")
     for at in takewhile(lambda at: f"meter {at} bias" in arrays, count()):
-        weights, bias, slopes, ends = (
-            arrays[f"meter {at} {part}"] for part in ("weights", "bias", "slopes", "branches")
-        )
-        meters.append((Meter(weights, float(bias[0]), slopes), range(*ends)))
+        weights, bias, slopes, floor, ends = (arrays[f"meter {at} {part}"] for part in parts)
+        meters.append((Meter(weights, float(bias[0]), slopes, float(floor[0])), range(*ends)))
     model = Model(
         [project.eras.of_model(name, number) for name in stored.classes],
         Encoder.from_json(stored.encoder),
