@@ -31,8 +31,8 @@ AREAS = np.geomspace(0.5, 0.0007, 10)
 FLOOR = 0.5
 """In mean areas. Most scales' low grades add to the damage, where the high ones multiply it."""
 MISPLACED = 0.1
-MARK_WEIGHT = 0.5
-PULL = 40.0
+MARK_WEIGHT = 0.3
+PULL = 20.0
 """The precision of the prior that holds the refined weights near the first ones."""
 DRAWN_PATCHES = 48
 LEAST_RESIDUAL = 0.1
