@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 
 import workbench
-from active_learning.metrics import accuracy
 from active_learning.simulation import Curve
-from benchmarks.data import BY_KAPPA, Task, remembered, task
+from benchmarks.data import Task, remembered, task
 from benchmarks.marks import labelled_project
 from benchmarks.report import share, table
 from workbench.models.storing import load_model
 from workbench.support.formatting import points
 
-SETS = ["aphids", "coffee"]
-LABELS, MARKED, MINUTES = 100, 20, 4
+SETS = ["aphids", "lesions", "coffee", "strawberry-levels", "weeds"]
+SEEDS, LABELS, MARKED, MINUTES = 3, 100, 20, 2
 
 
 def test_predictions(project: workbench.Project, data: Task) -> list[int]:
@@ -24,13 +23,17 @@ def test_predictions(project: workbench.Project, data: Task) -> list[int]:
     return [int(label) for label in model.decide([found[photo.id] for photo in photos])]
 
 
-def one_run(name: str, kind: str) -> dict[str, Any]:
+def one_run(name: str, kind: str, seed: int) -> dict[str, Any]:
     data = task(name)
-    project = labelled_project(data, f"{kind}-{name}", LABELS, MARKED)
+    project = labelled_project(data, f"{kind}-{name}-{seed}", LABELS, MARKED, seed)
     workbench.train(project)
     quick = test_predictions(project, data)
     (workbench.distil if kind == "small" else workbench.finetune)(project, MINUTES)
     return {"quick": quick, "network": test_predictions(project, data)}
+
+
+def run_of(name: str, kind: str, seed: int) -> Any:
+    return remembered(f"{kind} {name} {seed}", partial(one_run, name, kind, seed))
 
 
 def curve_of(data: Task, runs: list[dict[str, Any]], key: str) -> Curve:
@@ -41,11 +44,10 @@ def curve_of(data: Task, runs: list[dict[str, Any]], key: str) -> Curve:
 def main() -> None:
     rows = []
     for name in SETS:
-        data = task(name)
-        metric = data.metric if name in BY_KAPPA else accuracy
+        data, changes = task(name), []
         for kind in ("small", "finetune"):
-            runs = [remembered(f"{kind} {name}", partial(one_run, name, kind))]
+            runs = [run_of(name, kind, seed) for seed in range(SEEDS)]
             quick, network = curve_of(data, runs, "quick"), curve_of(data, runs, "network")
-            change = points(network.mean_gain_over(quick, metric))
-            rows.append([name, f"`--{kind}`", share(quick.scores(metric)[0]), change])
-    table(f"After {MINUTES} minutes", ["Set", "Training", "Quick model", "Change"], rows)
+            changes.append(points(network.mean_gain_over(quick, data.metric)))
+        rows.append([name, share(quick.scores(data.metric)[0]), *changes])
+    table(f"After {MINUTES} minutes", ["Set", "Quick model", "`--small`", "`--finetune`"], rows)

@@ -18,21 +18,23 @@ from swav import Recipe
 from workbench.features.embedding import features_of
 from workbench.features.spec import Branch, stock_encoder
 from workbench.store.backbones import backbones
+from workbench.store.photos import all_photos
 from workbench.support.formatting import points
 
-DRAWS, LABELS, MARKED = 10, 60, 15
-STEPS = 200
+SETS = ["aphids", "lesions", "strawberry-levels", "weeds"]
+SEEDS, DRAWS, LABELS, MARKED = 2, 5, 60, 15
+STEPS = 600
 MINUTES = 30
 
 
-def predictions(project: workbench.Project, data: Task, branch: Branch) -> list[Any]:
+def predictions(project: workbench.Project, data: Task, branch: Branch, first: int) -> list[Any]:
     """For the test photos as taken and under a warm phone, from several draws of labels."""
     embedded = features_of(
         project, replace(stock_encoder(project), branches=(branch,)), data.photos
     )
     same, start, found = embedded.only(data.test), data.start(0, embedded), []
     phones = [(one.features, one.for_heads()[1]) for one in (same, taken_with(warm, data, same))]
-    for seed in range(DRAWS):
+    for seed in range(first, first + DRAWS):
         rng = np.random.default_rng(seed)
         rows = rng.permutation(len(start.answers))[:LABELS].tolist()
         taps = {
@@ -45,36 +47,41 @@ def predictions(project: workbench.Project, data: Task, branch: Branch) -> list[
     return found
 
 
-def one_run(name: str) -> dict[str, Any]:
+def one_run(name: str, seed: int) -> dict[str, Any]:
     """The model's maps draw the tiles, so there is a model first."""
     data = task(name)
-    project = labelled_project(data, "pretrain", LABELS, MARKED)
+    project = labelled_project(data, f"pretrain-{name}-{seed}", LABELS, MARKED, seed)
     workbench.train(project)
-    recipe = Recipe(epochs=round(STEPS * Recipe.batch / np.sum(~data.test)))
+    recipe = Recipe(epochs=round(STEPS * Recipe.batch / len(all_photos(project))))
     workbench.pretrain(project, MINUTES, recipe=recipe)
     backbone = backbones(project)[-1]
     branch = Branch(**backbone.branch)
     return {
         "adopted": backbone.use != "off",
-        "without": predictions(project, data, replace(branch, weights=None)),
-        "with": predictions(project, data, branch),
+        "without": predictions(project, data, replace(branch, weights=None), seed * DRAWS),
+        "with": predictions(project, data, branch, seed * DRAWS),
     }
+
+
+def run_of(name: str, seed: int) -> Any:
+    return remembered(f"swav {name} {seed}", partial(one_run, name, seed))
 
 
 def main() -> None:
     rows = []
-    for name in marks.WITH_MARKS:
-        data, run = task(name), remembered(f"swav {name}", partial(one_run, name))
+    for name in SETS:
+        data, runs = task(name), [run_of(name, seed) for seed in range(SEEDS)]
+        run = {key: np.concatenate([one[key] for one in runs]) for key in ("without", "with")}
         truth, groups, row = data.truth[data.test], data.groups[data.test], [name]
         for phone in range(2):
             before, after = (
-                Curve([LABELS], np.array(run[key])[:, [phone]], truth, groups, len(data.classes))
+                Curve([LABELS], run[key][:, [phone]], truth, groups, len(data.classes))
                 for key in ("without", "with")
             )
             row += [
                 f"{100 * before.mean(macro_f1)[0]:.1f}",
                 points(after.mean_gain_over(before, macro_f1)),
             ]
-        rows.append([*row, "yes" if run["adopted"] else "no"])
+        rows.append([*row, f"{sum(one['adopted'] for one in runs)} of {SEEDS}"])
     header = ["Set", "MobileNetV3", "SwAV adds", "Under a warm phone", "SwAV adds", "Adopted"]
     table("Macro-F1", header, rows)
