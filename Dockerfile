@@ -1,4 +1,4 @@
-FROM python:3.11.9-slim-bookworm
+FROM python:3.14.8-slim-trixie
 
 # scp delivers bundles, and the schedule follows a time zone.
 RUN apt-get update \

@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python .venv --constraint constraints.txt
 PLATFORMS := x86_64-pc-windows-msvc aarch64-apple-darwin x86_64-manylinux_2_28
@@ -50,7 +51,7 @@ lint: develop
 platforms: develop
 	for platform in $(PLATFORMS); do \
 	  MACOSX_DEPLOYMENT_TARGET=14.0 $(BIN)/uv pip compile --quiet pyproject.toml \
-	    --constraint constraints.txt --python-version 3.11 --python-platform $$platform \
+	    --constraint constraints.txt --python-version $(VERSION) --python-platform $$platform \
 	    --only-binary :all: --no-binary antlr4-python3-runtime >/dev/null || exit 1; \
 	done
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 -p workbench -p exporters

@@ -4,7 +4,6 @@ import os
 import secrets
 import shutil
 import subprocess
-import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,8 +22,8 @@ from workbench.support.processes import LOOPBACK, Process, free_port, network_ad
 from workbench.support.progress import say
 
 VERSION = "1.23.2"
-FIRST_UNFIT_PYTHON = (3, 14)
-"""The NumPy that this version pins has no wheels from there on."""
+PYTHON = ">=3.11,<3.14"
+"""The NumPy that this version pins has no wheels for ours. uv finds an older one or downloads it."""
 USUAL_PORT = 8080
 SECRET_FILES = ("label_studio.sqlite3", ".env")
 RESET_PASSWORD = """
@@ -52,7 +51,7 @@ def install() -> Path:
             say(f"Installing Label Studio {VERSION} in {home}. This happens once.")
             wanted = f"label-studio=={VERSION}"
             for step in (
-                ["venv", "--clear", "--no-project", "--python", _python(), str(home)],
+                ["venv", "--clear", "--no-project", "--python", PYTHON, str(home)],
                 ["pip", "install", "--compile-bytecode", "--python", str(home), wanted],
             ):
                 done = subprocess.run([find_uv_bin(), *step], capture_output=True, text=True)
@@ -64,13 +63,6 @@ def install() -> Path:
     if not program:
         raise WorkbenchError(f"Label Studio's program is gone. Delete {home}, and try again.")
     return Path(program)
-
-
-def _python() -> str:
-    """Ours if it suits, or else a request that uv meets from this computer or by a download."""
-    if sys.version_info[:2] < FIRST_UNFIT_PYTHON:
-        return sys.executable
-    return ">=3.11,<{}.{}".format(*FIRST_UNFIT_PYTHON)
 
 
 @contextmanager
