@@ -2,13 +2,11 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from active_learning.arrays import Floats, Ints
 
-Fit = TypeVar("Fit")
 FOLDS = 5
 
 
@@ -26,7 +24,7 @@ def grouped_folds(labels: Ints, groups: Ints, folds: int = FOLDS, seed: int = 0)
         return [held for _, held in splits if len(held)]
 
 
-class CrossFit(Generic[Fit]):
+class CrossFit[Fit]:
     """Runs a whole fitting procedure without some folds, and scores those folds with the result.
 
     `fit` takes the rows to learn from, and `score` a fit and the rows to score.

@@ -29,7 +29,7 @@ def adasyn(rows: Floats, labels: Ints, classes: int, seed: int) -> Extra:
         )
         try:
             new_rows, new_labels = sampler.fit_resample(rows, labels)
-        except (RuntimeError, ValueError):
+        except RuntimeError, ValueError:
             continue  # ADASYN has nothing to add to a class that touches no other.
         made_rows.append(new_rows[len(rows) :])
         made_labels.append(new_labels[len(rows) :])

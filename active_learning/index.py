@@ -42,7 +42,7 @@ class Index:
         self.stored = stored
 
     @classmethod
-    def empty(cls, sample: Floats, count: int) -> "Index":
+    def empty(cls, sample: Floats, count: int) -> Index:
         """For `count` sketches that are like those in the sample."""
         lists = min(int(np.sqrt(count)), len(sample))
         kind = "Flat" if count <= EXACT_UP_TO else f"IVF{lists},SQ8"

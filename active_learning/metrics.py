@@ -21,7 +21,7 @@ class Estimate:
     high: float
 
     @classmethod
-    def around(cls, value: float, draws: Floats) -> "Estimate":
+    def around(cls, value: float, draws: Floats) -> Estimate:
         low, high = np.quantile(draws, [0.025, 0.975])
         return cls(float(value), float(low), float(high))
 
@@ -170,5 +170,5 @@ def calibration_error(confidence: Floats, correct: Bools, bins: int = 10) -> flo
     return float(np.sqrt(max(total / len(confidence), 0)))
 
 
-def _ratio(top: Floats, bottom: Floats) -> Floats:
+def _ratio(top: Floats, bottom: Floats | Ints) -> Floats:
     return np.asarray(top / np.maximum(bottom, 1e-12))

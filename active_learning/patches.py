@@ -28,7 +28,7 @@ class Layer(NamedTuple):
     step: Floats
 
     @classmethod
-    def of(cls, values: Floats) -> "Layer":
+    def of(cls, values: Floats) -> Layer:
         low = values.min(axis=(0, 1)).astype(np.float32)
         step = (values.max(axis=(0, 1)) - low) / np.float32(255) + np.float32(1e-12)
         return cls(((values - low) / step + 0.5).astype(np.uint8), low, step)
@@ -121,7 +121,7 @@ def features_at(layers: Layers, patches: Ints) -> Floats:
 def _corners(coarse: tuple[int, int], fine: tuple[int, int]) -> tuple[Ints, Floats]:
     """The four coarse patches round each fine one, and their weights, as `summed` has them."""
     sides = []
-    for matrix in map(upsampling, coarse, fine):
+    for matrix in map(upsampling, coarse, fine, strict=True):
         nearest = np.argsort(-matrix, axis=1)[:, :2]
         sides.append((nearest, np.take_along_axis(matrix, nearest, axis=1)))
     (rows, row_weights), (columns, column_weights) = sides

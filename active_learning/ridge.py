@@ -32,7 +32,7 @@ class Prior:
     noise: float
 
     @classmethod
-    def even(cls, blocks: int) -> "Prior":
+    def even(cls, blocks: int) -> Prior:
         return cls(np.full(blocks, 1 / blocks), PRIOR_NOISE)
 
 

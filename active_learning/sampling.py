@@ -45,7 +45,7 @@ class Sample:
     """Class probabilities, averaged over the draws that it was open to."""
     beliefs_when_drawn: Floats
 
-    def rows(self, kept: Bools | Ints) -> "Sample":
+    def rows(self, kept: Bools | Ints) -> Sample:
         return Sample(**{name: values[kept] for name, values in vars(self).items()})
 
 

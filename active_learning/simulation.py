@@ -57,11 +57,11 @@ class Curve:
     def scores(self, metric: Metric) -> list[Estimate]:
         return _estimates(self.mean(metric), self._draws(metric))
 
-    def gains_over(self, other: "Curve", metric: Metric) -> list[Estimate]:
+    def gains_over(self, other: Curve, metric: Metric) -> list[Estimate]:
         means = self.mean(metric) - other.mean(metric)
         return _estimates(means, self._draws(metric) - other._draws(metric))
 
-    def mean_gain_over(self, other: "Curve", metric: Metric) -> Estimate:
+    def mean_gain_over(self, other: Curve, metric: Metric) -> Estimate:
         """The paired difference, averaged over all budgets."""
         gain = (self.mean(metric) - other.mean(metric)).mean()
         return Estimate.around(gain, (self._draws(metric) - other._draws(metric)).mean(axis=0))

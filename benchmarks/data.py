@@ -78,7 +78,7 @@ class Task:
         """Each seed keeps its own 90% of the pool, so that strategies with no randomness vary."""
         return ~self.held(seed) & (np.random.default_rng(seed).random(len(self.truth)) < 0.9)
 
-    def start(self, seed: int, embedded: Embedded | None = None) -> "Start":
+    def start(self, seed: int, embedded: Embedded | None = None) -> Start:
         embedded, held, members = embedded or self.embedded, self.held(seed), self.members(seed)
         part, tested = embedded.only(members), embedded.only(held)
         # One set of relit copies serves every seed. None is of a frozen test photo.

@@ -37,7 +37,7 @@ class Fitted(SkactivemlClassifier):
         super().__init__(classes=classes, random_state=0)
         self.shares = shares
 
-    def fit(self, X: Floats, y: Floats, sample_weight: None = None) -> "Fitted":
+    def fit(self, X: Floats, y: Floats, sample_weight: None = None) -> Fitted:
         self._validate_data(X, y)
         return self
 

@@ -33,7 +33,9 @@ class Photos(Dataset[Any]):
 
 
 def loader(files: Sequence[Path], transform: Callable[[Image.Image], Any], batch: int) -> Any:
-    return DataLoader(Photos(files, transform), batch, num_workers=os.cpu_count() or 1)
+    # Forked workers start at once, where the default ones would each import torch.
+    photos, workers = Photos(files, transform), os.cpu_count() or 1
+    return DataLoader(photos, batch, num_workers=workers, multiprocessing_context="fork")
 
 
 def resized(size: tuple[int, int], *more: Any) -> Any:

@@ -60,7 +60,7 @@ class Photos:
         shares = softmax((effects[:, None] + spread * points)[..., None] * self.classes, axis=-1)
         return np.asarray(shares @ measure.by_class @ weights / weights.sum())
 
-    def field(self, effects: Floats, biased: Ints, rng: np.random.Generator) -> "Photos":
+    def field(self, effects: Floats, biased: Ints, rng: np.random.Generator) -> Photos:
         """A photo for each effect."""
         shares = softmax(effects[:, None] * self.classes, axis=1)
         truth = (rng.random(len(effects))[:, None] > shares.cumsum(axis=1)[:, :-1]).sum(axis=1)

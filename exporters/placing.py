@@ -15,7 +15,7 @@ def listed_files(folder: Path) -> dict[str, str]:
     """Checksums by name, from a manifest of any format. A folder that is no bundle has none."""
     try:
         return dict(json.loads((folder / MANIFEST).read_bytes())["checksums"])
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return {}
 
 

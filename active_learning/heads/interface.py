@@ -24,7 +24,7 @@ class HeadOptions:
     pool_use: PoolUse = "auto"
     heads: tuple[str, ...] = ("grade", "class", "token", "patch")
 
-    def for_labels(self, count: int) -> "HeadOptions":
+    def for_labels(self, count: int) -> HeadOptions:
         """Pseudo-labels help where classes form clusters. Grades merge into each other."""
         if self.pool_use != "auto":
             return self
@@ -50,7 +50,7 @@ class Examples:
     marks: Mapping[int, Floats] = field(default_factory=dict)
     """By row: x and y of damaged spots, as shares of what the model sees."""
 
-    def only(self, kept: Ints) -> "Examples":
+    def only(self, kept: Ints) -> Examples:
         """With some of the labels, and nothing at all of the other labels' groups."""
         dropped = np.setdiff1d(self.groups[self.rows], self.groups[self.rows[kept]])
         return replace(

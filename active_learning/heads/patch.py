@@ -73,7 +73,7 @@ def fit(examples: Examples) -> Scorer:
     direction, bias, measures = _refined(data, damage, direction, bias, floor)
     # A line from the measure to the grade puts every fit's scores on one scale. It matches their
     # spreads, since least squares would flatten it by as much as the fit happens to be loose.
-    slope = grades.std() / max(measures.std(), 0.05)
+    slope = grades.std() / max(float(measures.std()), 0.05)
     meter = replace(data.patches.meter(direction, bias), slopes=np.array([slope]), floor=floor)
     return Scorer(no_weights, np.array([grades.mean() - slope * measures.mean()]), meter)
 

@@ -29,8 +29,8 @@ def clahe(pixels: Array) -> Array:
     # Each pixel's place on the grid of tiles.
     down, across = (np.arange(side) * TILES / side for side in grey.shape)
     tile = down.astype(int)[:, None] * TILES + across.astype(int)
-    counts = np.bincount((tile * 256 + grey).ravel(), minlength=TILES**2 * 256)
-    counts = counts.reshape(TILES, TILES, 256)
+    tally = np.bincount((tile * 256 + grey).ravel(), minlength=TILES**2 * 256)
+    counts = tally.reshape(TILES, TILES, 256)
     shares = np.minimum(counts / np.maximum(counts.sum(axis=2, keepdims=True), 1), CLIP / 256)
     curves = 255 * np.cumsum(shares + (1 - shares.sum(axis=2, keepdims=True)) / 256, axis=2)
     equalised = sum(

@@ -213,7 +213,7 @@ def _class_score(scored: Scored, number: int, name: str) -> ClassScore:
             return None
         wrong, weights = (is_it != predicted_it)[photos].astype(int), scored.weights[photos]
         # The uncovered photos are taken to have the same class shares.
-        uncovered = scored.uncovered * weights.sum() / scored.weights.sum()
+        uncovered = float(scored.uncovered * weights.sum() / scored.weights.sum())
         return metrics.estimate(
             metrics.accuracy, 0 * wrong, wrong, scored.groups[photos], 2, weights, uncovered
         )

@@ -1,7 +1,6 @@
 """The latest result of each study, kept in `reports/` for the dashboard and the report."""
 
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -9,19 +8,17 @@ from workbench.store.project import Project
 from workbench.support.errors import WorkbenchError
 from workbench.support.files import write_whole
 
-Study = TypeVar("Study")
-
 
 def _file(project: Project, kind: type) -> Path:
     return project.folder / "reports" / f"{kind.__name__.lower()}.json"
 
 
-def save(project: Project, result: Study) -> Study:
+def save[Study](project: Project, result: Study) -> Study:
     write_whole(_file(project, type(result)), TypeAdapter(type(result)).dump_json(result))
     return result
 
 
-def latest(project: Project, kind: type[Study]) -> Study | None:
+def latest[Study](project: Project, kind: type[Study]) -> Study | None:
     path = _file(project, kind)
     if not path.exists():
         return None

@@ -60,7 +60,7 @@ def background_check(
     for row, (_, pixels, behind) in track(enumerate(usable), "Swapping backgrounds", len(usable)):
         own = truth == truth[row]
         donors = [
-            rng.choice(np.flatnonzero(~own)),
+            int(rng.choice(np.flatnonzero(~own))),
             _another(own & (groups != groups[row]), row, rng),
         ]
         swapped = np.stack([np.where(behind[..., None], empty[at], pixels) for at in donors])

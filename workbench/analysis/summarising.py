@@ -22,11 +22,11 @@ class Amount:
     high: float | None = None
 
     @classmethod
-    def of(cls, *numbers: float) -> "Amount":
+    def of(cls, *numbers: float) -> Amount:
         return cls(*map(finite, numbers))
 
     @classmethod
-    def at(cls, means: Means, cell: int) -> "Amount":
+    def at(cls, means: Means, cell: int) -> Amount:
         return cls.of(means.value[cell], means.low[cell], means.high[cell])
 
     def text(self, digits: int = 1) -> str:

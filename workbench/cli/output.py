@@ -38,7 +38,7 @@ class Report:
 options = Options()
 
 
-def project() -> "workbench.Project":
+def project() -> workbench.Project:
     return workbench.Project(options.folder)
 
 

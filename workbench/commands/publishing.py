@@ -55,7 +55,7 @@ def _is_up_to_date(project: Project, number: int, folder: Path) -> bool:
     """Not so after an upgrade, or once a class has been renamed."""
     try:
         written = Bundle(str(folder)).grades
-    except (Refused, FileNotFoundError):
+    except Refused, FileNotFoundError:
         return False
     today = grades_of(project, load_model(project, number))
     return (written.header, list(written.edges)) == (today.header, list(today.edges))

@@ -112,7 +112,7 @@ def _contents(
     which: Version,
     scores: Callable[[Project, int], dict[str, Any]],
     heat_maps: bool,
-) -> "Contents":
+) -> Contents:
     chosen = load_model(project, which.id)
     drawn = training_sample(project, 4 * SAMPLE, "export")
     if not (sample := [photo for photo in drawn if photo.file(project)][:SAMPLE]):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -20,7 +20,6 @@ from workbench.store.project import Project
 from workbench.support.regions import damaged_share, find_regions
 from workbench.support.spreadsheets import TABLE_SUFFIXES
 
-Result = TypeVar("Result")
 DAMAGE_SIDE = 1024
 
 
@@ -61,7 +60,7 @@ def damage(paths: Sequence[str | Path], out: str | Path, force: bool = False) ->
     return done
 
 
-def _table(
+def _table[Result](
     out: str | Path,
     header: list[str],
     results: dict[str, Result | str],

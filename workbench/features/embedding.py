@@ -133,7 +133,7 @@ class Embedder:
         found |= new
         return np.frombuffer(b"".join(found[name + photo.key] for photo in photos), np.float32)
 
-    def embedded(self, photos: Sequence[Photo], copy: str = "") -> "Embedded":
+    def embedded(self, photos: Sequence[Photo], copy: str = "") -> Embedded:
         """Leaves out photos that are neither cached nor readable now."""
         self.fill(photos, copy)
         parts = [self.read("features", branch, photos, copy) for branch in self.encoder.branches]
@@ -141,7 +141,7 @@ class Embedder:
         values = b"".join(part[photo.key] for photo in found for part in parts)
         return Embedded(found, np.frombuffer(values, np.float16).reshape(len(found) or 1, -1), self)
 
-    def chunks(self, photos: Sequence[Photo]) -> Iterator["Embedded"]:
+    def chunks(self, photos: Sequence[Photo]) -> Iterator[Embedded]:
         """For any number of photos, in bounded memory."""
         self.fill(photos)
         parts = (self.embedded(photos[at : at + CHUNK]) for at in range(0, len(photos), CHUNK))
@@ -164,7 +164,7 @@ class Embedded:
     def space(self) -> Space:
         return Space(self.features, self.widths)
 
-    def only(self, members: Bools) -> "Embedded":
+    def only(self, members: Bools) -> Embedded:
         photos = [photo for photo, member in zip(self.photos, members, strict=True) if member]
         return Embedded(photos, self.features[members], self.source)
 

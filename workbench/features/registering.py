@@ -41,7 +41,7 @@ class Batch:
         return save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> "Batch":
+    def from_bytes(cls, content: bytes) -> Batch:
         arrays = load(content)
         files, parts = json.loads(arrays["described"].tobytes())
         return cls(

@@ -57,14 +57,14 @@ class Encoder:
     def size(self) -> tuple[int, int]:
         return self.width, self.height
 
-    def sees_as(self, other: "Encoder") -> bool:
+    def sees_as(self, other: Encoder) -> bool:
         return replace(self, branches=other.branches) == other
 
     def key(self, branch: Branch) -> str:
         described = replace(self, branches=(branch,)).as_json() + str(FEATURE_VERSION)
         return hashlib.sha256(described.encode()).hexdigest()[:16]
 
-    def using(self, branch: Branch, use: str) -> "Encoder":
+    def using(self, branch: Branch, use: str) -> Encoder:
         """With a retrained backbone that is to `join` the others or `replace` its original."""
         kept = [old for old in self.branches if use == "join" or old.name != branch.name]
         return replace(self, branches=(*kept, branch))
@@ -73,7 +73,7 @@ class Encoder:
         return json.dumps({name: value for name, value in asdict(self).items() if value})
 
     @classmethod
-    def from_json(cls, text: str) -> "Encoder":
+    def from_json(cls, text: str) -> Encoder:
         values = json.loads(text)
         branches = tuple(Branch(**branch) for branch in values["branches"])
         finder = Finder(**values["finder"]) if "finder" in values else None

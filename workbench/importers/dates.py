@@ -42,7 +42,7 @@ def _readings(text: str) -> dict[str, date]:
     try:
         days = {parser.parse(text, default=datetime(n, n, n), ignoretz=True).date() for n in (1, 3)}
         (day,) = days  # Two results mean that part of the date was missing.
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return {}
     return dict.fromkeys(ORDERS, day) if str(day.year) in text or _is_recent(day.year) else {}
 

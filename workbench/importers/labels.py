@@ -177,7 +177,7 @@ def _as_annotation(answer: Answer, cells: Mapping[str, str]) -> Answer:
     try:
         spots = json.loads(cells.get("spots") or "[]")
         marks = tuple((round(spot["x"] / 100, 5), round(spot["y"] / 100, 5)) for spot in spots)
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise WorkbenchError(f"The `spots` of annotation {key} are not Label Studio's.") from None
     at, marks = cells["updated_at"], tuple((x, y) for x, y in marks if 0 <= x <= 1 and 0 <= y <= 1)
     return replace(answer, rater=rater, origin=Origin.TABLE, key=key, at=at, marks=marks)

@@ -28,7 +28,7 @@ def http_client(url: str, follow_redirects: bool = False) -> httpx.Client:
 
 
 @contextmanager
-def connected(project: Project, access: Access) -> Iterator["Studio"]:
+def connected(project: Project, access: Access) -> Iterator[Studio]:
     try:
         with http_client(access.url, follow_redirects=True) as http:
             yield Studio(project, access, http)

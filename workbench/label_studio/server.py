@@ -23,7 +23,7 @@ from workbench.support.progress import say
 
 VERSION = "1.23.2"
 PYTHON = ">=3.11,<3.14"
-"""The NumPy that this version pins has no wheels for ours. uv finds an older one or downloads it."""
+"""The NumPy that this version pins has no wheels for ours. uv finds or downloads another."""
 USUAL_PORT = 8080
 SECRET_FILES = ("label_studio.sqlite3", ".env")
 RESET_PASSWORD = """

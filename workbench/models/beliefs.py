@@ -79,7 +79,7 @@ def _read(path: Path, keys: np.ndarray, beliefs: Beliefs) -> None:
         with np.load(path) as kept:
             _, here, there = np.intersect1d(keys, kept["keys"], True, return_indices=True)
             probabilities, turned_down = kept["probabilities"][there], kept["refused"][there]
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
+    except OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error:
         return  # Missing or damaged, so it is computed again.
     beliefs.probabilities[here], beliefs.refused[here] = probabilities, turned_down
 

@@ -1,7 +1,6 @@
 """Runs a detector, or another measurement, on photo files."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
 
 from PIL import Image
 
@@ -10,10 +9,8 @@ from exporters.runtime.detection import Detector
 from exporters.runtime.preprocess import UNREADABLE, on_long_side, open_photo, upright
 from workbench.support.parallel import in_batches
 
-Result = TypeVar("Result")
 
-
-def measure_each(
+def measure_each[Result](
     measure: Callable[[Image.Image], Result], files: Sequence[str]
 ) -> Iterator[tuple[str, Result | str]]:
     """Each file's result, or why it cannot be read."""

@@ -61,7 +61,7 @@ class Model:
         held_out = {key: row for key, row in self.fairly_held_out.items() if key in labels}
         return held_out | self.probabilities(project, fresh)
 
-    def with_rule(self, rule: Floats) -> "Model":
+    def with_rule(self, rule: Floats) -> Model:
         return replace(self, classifier=replace(self.classifier, rule=rule))
 
     def decide(self, probabilities: Sequence[Floats] | Floats) -> Ints:

@@ -66,7 +66,7 @@ def load_model(project: Project, number: int | None = None, cost: float | None =
     stored = stored_model(project, number)
     try:
         arrays = load_file(project.folder / "models" / stored.file)
-    except (OSError, SafetensorError):
+    except OSError, SafetensorError:
         raise WorkbenchError(
             f"Model {number}'s file, models/{stored.file}, is missing or damaged. Put it back "
             "from a backup, or choose another with `workbench models --use N`."

@@ -80,7 +80,7 @@ def _bundle(project: Project, folder: Path) -> dict[str, str]:
         number, cost = manifest["model"]["id"], manifest.get("miss_cost", 1)
         trained, target = manifest["model"]["at"], manifest["target"]
         row |= {"Model": str(number), "For": f"{target}: {', '.join(manifest['graphs'])}"}
-    except (OSError, ValueError, LookupError, TypeError):
+    except OSError, ValueError, LookupError, TypeError:
         return row | {"State": f"damaged: its {MANIFEST} cannot be read"}
     model = next((one for one in versions(project) if (one.id, one.at) == (number, trained)), None)
     if not model:

@@ -26,7 +26,7 @@ def measure_name(scale: Scale, measure: str = "index") -> str:
     return "Severity index"
 
 
-def summary_table(summary: "Summary", scale: Scale) -> Table:
+def summary_table(summary: Summary, scale: Scale) -> Table:
     table = [[*summary.by, "Photos", "Graded", measure_name(scale), "Incidence (%)", "Note"]]
     for cell in summary.cells:
         note = f"needs {counted(cell.checks_needed, 'more check')}" if cell.checks_needed else ""
@@ -35,7 +35,7 @@ def summary_table(summary: "Summary", scale: Scale) -> Table:
     return _without_empty_columns(table)
 
 
-def shares_table(summary: "Summary") -> Table:
+def shares_table(summary: Summary) -> Table:
     rows = [
         [*named(cell.values), *(share.text(0) for share in cell.shares.values())]
         for cell in summary.cells
@@ -43,7 +43,7 @@ def shares_table(summary: "Summary") -> Table:
     return [[*summary.by, *summary.cells[0].shares], *rows]
 
 
-def trial_table(results: Sequence["Result"], measure: str, digits: int = 1) -> Table:
+def trial_table(results: Sequence[Result], measure: str, digits: int = 1) -> Table:
     contrasts = ["Difference from control", "p", "p (Holm)", "Control (%)", "Henderson-Tilton (%)"]
     table = [["Date", "Treatment", "Plots", measure, *contrasts, "Note"]]
     for one in results:
@@ -53,7 +53,7 @@ def trial_table(results: Sequence["Result"], measure: str, digits: int = 1) -> T
     return _without_empty_columns(table)
 
 
-def scouting_table(scouted: "Scouted") -> Table:
+def scouting_table(scouted: Scouted) -> Table:
     rows = [
         [*named(one.values), f"{one.photos:,}", f"{one.graded:,}", one.percent.text(0), one.advice]
         for one in scouted.blocks
@@ -64,7 +64,7 @@ def scouting_table(scouted: "Scouted") -> Table:
 def as_lines(table: Table, at_most: int = 60) -> list[str]:
     shown = table[: at_most + 1]
     widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in shown]
+    lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in shown]
     if len(shown) < len(table):
         lines.append(f"and {len(table) - len(shown):,} more rows, which --out FILE writes.")
     return lines

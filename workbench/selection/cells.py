@@ -25,7 +25,7 @@ class Split:
         """The photos that have a value in every column."""
         return np.array([all(values) for values in self.values], bool)[self.of]
 
-    def rows(self, kept: Bools) -> "Split":
+    def rows(self, kept: Bools) -> Split:
         """Without the other photos, and the cells that this empties."""
         left, of = np.unique(self.of[kept], return_inverse=True)
         return Split(self.columns, of, [self.values[cell] for cell in left])

@@ -153,7 +153,7 @@ def _expected_errors(evidence: Evidence, cells: Cells) -> Floats:
     beliefs = cells.guesses[cells.counted]
     if evidence.index:
         by_class = evidence.index.measure.by_class
-        doubt = beliefs @ by_class**2 - (beliefs @ by_class) ** 2
+        doubt: Floats = beliefs @ by_class**2 - (beliefs @ by_class) ** 2
     else:
         doubt = 1 - (beliefs**2).sum(axis=1)
     expected = Partition(cells.split.of).mean(doubt, np.ones(len(doubt)))

@@ -1,7 +1,7 @@
 """`workbench.toml`: its fields, their limits and their comments."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import tomlkit
 from pydantic import AfterValidator, Field, ValidationError
@@ -22,7 +22,6 @@ def _one_crop(steps: tuple[str, ...]) -> tuple[str, ...]:
 
 Step = Literal["illumination", "grey-world", "clahe", "leaf-crop", "detector"]
 Steps = Annotated[tuple[Step, ...], AfterValidator(_one_crop)]
-Checked = TypeVar("Checked", bound=Section)
 
 
 class Backbone(Section):
@@ -151,7 +150,9 @@ COMMENTS = {
 }
 
 
-def validated(kind: type[Checked], values: dict[str, Any], source: str) -> Checked:
+def validated[Checked: Section](
+    kind: type[Checked], values: dict[str, Any], source: str
+) -> Checked:
     try:
         return kind.model_validate(values)
     except ValidationError as error:

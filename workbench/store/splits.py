@@ -38,7 +38,7 @@ class TrainingSet:
     def labelled(self) -> list[Photo]:
         return [photo for photo in self.photos if photo.id in self.labels]
 
-    def without(self, groups: Collection[str | None]) -> "TrainingSet":
+    def without(self, groups: Collection[str | None]) -> TrainingSet:
         photos = [photo for photo in self.photos if photo.group_id not in groups]
         labels = {photo.id: self.labels[photo.id] for photo in photos if photo.id in self.labels}
         marks = {key: spots for key, spots in self.marks.items() if key in labels}

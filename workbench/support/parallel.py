@@ -3,17 +3,13 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from workbench.support.progress import bar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 BATCH = 16
 
 
-def in_batches(
+def in_batches[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], what: str
 ) -> Iterator[list[tuple[Item, Result]]]:
     """Runs `work` on all cores, a batch ahead of the caller."""

@@ -2,11 +2,9 @@
 
 import sys
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
-
-Item = TypeVar("Item")
 
 
 def bar(what: str, total: float, unit: str = "photo", items: Any = None) -> Any:
@@ -15,7 +13,9 @@ def bar(what: str, total: float, unit: str = "photo", items: Any = None) -> Any:
     return tqdm(items, what, total, unit=unit, delay=2, mininterval=interval, maxinterval=60)
 
 
-def track(items: Iterable[Item], what: str, total: int, unit: str = "photo") -> Iterable[Item]:
+def track[Item](
+    items: Iterable[Item], what: str, total: int, unit: str = "photo"
+) -> Iterable[Item]:
     tracked: Iterable[Item] = bar(what, total, unit, items)
     return tracked
 

@@ -42,16 +42,16 @@ class Dataset:
         photos = len(self.labelled) + min(len(self.guessed), 4 * len(self.labelled) + 1000)
         return max(round(epochs * photos / batch / join_processes()[1]), 1)
 
-    def without(self, rows: Ints) -> "Dataset":
+    def without(self, rows: Ints) -> Dataset:
         labelled, guessed = (np.setdiff1d(kept, rows) for kept in (self.labelled, self.guessed))
         return replace(self, labelled=labelled, guessed=guessed)
 
-    def guessing(self, rows: Ints, guesses: Floats) -> "Dataset":
+    def guessing(self, rows: Ints, guesses: Floats) -> Dataset:
         targets = self.targets.copy()
         targets[rows] = guesses
         return replace(self, targets=targets, guessed=rows)
 
-    def taught(self, beliefs: Mapping[str, Floats], maps: Mapping[str, Floats]) -> "Dataset":
+    def taught(self, beliefs: Mapping[str, Floats], maps: Mapping[str, Floats]) -> Dataset:
         """With a teacher's guesses for the unlabelled photos, and any maps of damage, by id."""
         rows = np.setdiff1d(np.flatnonzero([p.id in beliefs for p in self.photos]), self.labelled)
         guesses = np.array([beliefs[self.photos[row].id] for row in rows])

@@ -78,7 +78,7 @@ class Training:
         if plan.settings.finish_on_all:
             self._costs.append(sum(self._costs) * FINISHING_SHARE / (1 - FINISHING_SHARE))
 
-    def run(self) -> "Training":
+    def run(self) -> Training:
         """Learns from the fold's dataset alone."""
         fold = self._fold
         for number, stage in enumerate(self._plan.settings.stages):

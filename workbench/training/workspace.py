@@ -85,7 +85,7 @@ def pixel_store(
         return keys, np.memmap(file, np.uint8, "r", shape=shape)
 
 
-def shown(steps: Iterable["Step"], what: str) -> Iterator["Step"]:
+def shown(steps: Iterable[Step], what: str) -> Iterator[Step]:
     with bar(what, 100, "%") as progress:
         progress.bar_format = "{l_bar}{bar}| {elapsed} spent, {remaining} left{postfix}"
         for step in steps:

@@ -26,7 +26,7 @@ class Matches:
     """The number of true boxes in each photo."""
 
     @classmethod
-    def of(cls, found: Sequence[Floats], truth: Sequence[Floats]) -> "Matches":
+    def of(cls, found: Sequence[Floats], truth: Sequence[Floats]) -> Matches:
         scores = np.concatenate([boxes[:, 4] for boxes in found])
         photo = np.repeat(np.arange(len(found)), list(map(len, found)))
         hits = np.hstack([_hits(*pair) for pair in zip(found, truth, strict=True)])
@@ -47,7 +47,8 @@ class Matches:
         weights = np.random.default_rng(0).exponential(size=(DRAWS, groups.max() + 1))[:, groups]
         value = self._precisions(np.ones(len(groups)))
         draws = np.array([self._precisions(row) for row in weights])
-        return Estimate.around(value[0], draws[:, 0]), Estimate.around(value.mean(), draws.mean(1))
+        overall = Estimate.around(float(value.mean()), draws.mean(1))
+        return Estimate.around(value[0], draws[:, 0]), overall
 
     def best_threshold(self) -> float | None:
         """With the best F1 at an overlap of 0.5; midway to the next score, for a margin."""
