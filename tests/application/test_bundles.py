@@ -121,8 +121,8 @@ def test_on_a_real_jetpacks_python_it_updates_and_writes_the_same_table(made, tm
     done = on_jetson(target, home / "current/predict.py", made.new, "--out", tmp_path / "its.csv")
     assert ("TensorRT 8.2.1, fp16" if target == STOCK else "ONNX Runtime, fp32") in done.stderr
     assert "notes.jpg: not a photo" in done.stderr
-    # The wheel of Pillow 5.1 has another JPEG decoder.
-    assert_same(made.ours, rows(tmp_path / "its.csv"), 0.01 if target == "jetson-orin" else 0.15)
+    # Pillow 9 rounds a reduced photo differently, and the wheel of 5.1 has another JPEG decoder.
+    assert_same(made.ours, rows(tmp_path / "its.csv"), 0.03 if target == "jetson-orin" else 0.15)
 
 
 def test_the_bundle_replaces_only_its_own_unedited_table(made, tmp_path):

@@ -28,12 +28,12 @@ def test_no_photo_is_offered_twice_and_audit_photos_are_mixed_in(project, drawn)
     assert workbench.pick(project, 5).photos == []
 
 
-@pytest.mark.parametrize("strategy", ["disagreement", "default+maps"])
-def test_map_strategies_run_on_cached_patches(project, drawn, strategy):
+def test_map_strategies_run_on_cached_patches(project, drawn, tmp_path):
     grade_a_batch(project, drawn.truth)
-    assert any(
-        "heat maps" in photo.reason for photo in workbench.pick(project, 20, strategy).photos
-    )
+    twin = workbench.Project(shutil.copytree(project.folder, tmp_path / "twin"))
+    plain, with_maps = workbench.pick(twin, 20), workbench.pick(project, 20, "default+maps")
+    assert {one.id for one in plain.photos} != {one.id for one in with_maps.photos}
+    assert any("heat maps" in one.reason for one in workbench.pick(twin, 5, "disagreement").photos)
 
 
 def test_the_budget_curve_rescores_every_round_on_todays_audit(project, drawn):

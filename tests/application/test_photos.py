@@ -12,6 +12,7 @@ from exporters.runtime import preprocess
 from exporters.runtime.view import View
 from tests.helpers import TWO_PROCESSES, by_name, label, real, rows, small_project
 from workbench.features import lookup, registering
+from workbench.features.cache import BranchCache
 from workbench.features.embedding import features_of
 from workbench.features.spec import stock_encoder
 from workbench.importers import inspection
@@ -147,6 +148,18 @@ def test_the_cache_is_rebuilt_and_the_folder_can_move(trained, tmp_path, damage)
     assert np.allclose(after[0], before[0], atol=0.02)
     assert np.allclose(after[1], before[1], atol=0.05)
     assert after[2] == before[2]
+
+
+def test_a_cache_with_any_one_page_damaged_can_be_read_and_written(tmp_path):
+    values = {f"key {number}": bytes([number]) * 900 for number in range(60)}
+    BranchCache(tmp_path / "whole.db").write(values)
+    whole, page = (tmp_path / "whole.db").read_bytes(), 16384
+    for start in range(0, len(whole), page):
+        path = tmp_path / f"{start}.db"
+        path.write_bytes(whole[:start] + b"x" * page + whole[start + page :])
+        cache = BranchCache(path)
+        cache.write(values)
+        assert cache.read("features", list(values)) == values
 
 
 def test_a_200_megapixel_photo_goes_in_and_a_larger_one_is_refused_in_little_memory(tmp_path):

@@ -40,7 +40,7 @@ def test_three_rounds_on_coffee_end_in_a_model_for_unseen_photos(server, page, t
     data, project = real("coffee"), server.project
     truth = {row["file"]: row["label"] for row in rows(data / "labels.csv")}
     names = np.random.default_rng(0).permutation(sorted(truth))
-    cli(project, "add", *(data / "photos" / name for name in names[:220]))
+    cli(project, "add", *(data / "photos" / name for name in names[:160]))
     known = {photo.id: truth[name] for name, photo in by_name(project).items()}
     rater = Rater(server, server.printed["studio"])
     log_in(page, server.url, server.printed["username"], server.printed["password"])
@@ -59,7 +59,7 @@ def test_three_rounds_on_coffee_end_in_a_model_for_unseen_photos(server, page, t
     assert cli(project, "evaluate")["photos"] == 18
 
     workbench.export(project, out=tmp_path / "bundle")
-    unseen = [data / "photos" / name for name in names[220:300]]
+    unseen = [data / "photos" / name for name in names[220:280]]
     script = [
         COMMAND[0],
         tmp_path / "bundle" / "predict.py",

@@ -143,7 +143,7 @@ def test_finetuning_then_distilling(project, drawn, stored_keys, few_epochs, tmp
     project.remember("network", tuned.id - 1)
     twin.remember("network", None)
     assert workbench.pick(project, 10) == workbench.pick(twin, 10)
-    small = workbench.distil(project)
+    small = workbench.distil(project, backbone=SMALL_BACKBONE)
     assert (small.kind, len(load_model(project).encoder.branches)) == ("small", 1)
     assert workbench.evaluate(project).accuracy.value > 0.6
     assert all(stored_model(project, one.id).recipe for one in workbench.versions(project))

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
@@ -39,23 +39,30 @@ class BranchCache:
             CREATE TABLE IF NOT EXISTS exact (key TEXT PRIMARY KEY);"""
         )
 
-    def _select(self, query: str, keys: Sequence[str]) -> list[Any]:
+    def _run(self, work: Callable[[], Any]) -> Any:
+        """In one transaction. A damaged file is replaced by an empty one, where it runs again."""
         try:
             self._prepare()
-            return self._db.execute(query, [json.dumps(keys)]).fetchall()
+            with self._db:
+                return work()
         except sqlite3.DatabaseError as error:
             if getattr(error, "sqlite_errorname", "").startswith(PASSING):
                 raise
             self._db.close()
             self._path.unlink(missing_ok=True)
-            self._db = sqlite3.connect(self._path, timeout=120)
-            return []
+        self._db = sqlite3.connect(self._path, timeout=120)
+        self._prepare()
+        with self._db:
+            return work()
+
+    def _query(self, query: str, keys: Sequence[str]) -> list[Any]:
+        return list(self._run(lambda: self._db.execute(query, [json.dumps(keys)]).fetchall()))
 
     def lacking(self, keys: Sequence[str], exact: bool = False) -> set[str]:
         """With `exact`, features that were computed in bfloat16 count as lacking too."""
         self._layout = self.read("features", [LAYOUT]).get(LAYOUT)
         query = f"{KNOWN} AND key IN exact" if exact else KNOWN
-        known = self._select(query, keys) if self._layout else []
+        known = self._query(query, keys) if self._layout else []
         return set(keys) - {key for (key,) in known}
 
     @property
@@ -68,12 +75,11 @@ class BranchCache:
         # By rowid, the file is read from front to back.
         places = f"rowid IN (SELECT rowid FROM {table} WHERE {AMONG})"
         query = f"SELECT key, crc, CAST(value AS BLOB) FROM {table} WHERE {places}"
-        rows = self._select(query, keys)
+        rows = self._query(query, keys)
         found = {key: value for key, crc, value in rows if _checksum(key, value) == crc}
         absent = [key for key in keys if key not in found]
-        if self._select(KNOWN, absent):
-            with self._db:
-                self._db.execute(f"DELETE FROM features WHERE {AMONG}", [json.dumps(absent)])
+        if self._query(KNOWN, absent):
+            self._query(f"DELETE FROM features WHERE {AMONG}", absent)
         return found
 
     def store(
@@ -84,20 +90,20 @@ class BranchCache:
         maps: Floats,
         exact: bool = False,
     ) -> None:
-        self._layout = json.dumps(asdict(layout)).encode()
-        self._prepare()
-        with self._db:
-            self._write("features", [LAYOUT], [self._layout])
+        self._layout = described = json.dumps(asdict(layout)).encode()
+
+        def write_all() -> None:
+            self._write("features", [LAYOUT], [described])
             self._write("features", keys, [row.astype(np.float16).tobytes() for row in features])
             self._write("maps", keys, [row.tobytes() for row in maps])
             change = "REPLACE INTO exact VALUES (?)" if exact else "DELETE FROM exact WHERE key = ?"
             self._db.executemany(change, [(key,) for key in keys])
 
+        self._run(write_all)
+
     def write(self, values: Mapping[str, bytes]) -> None:
         """For a cache of other values than a branch's."""
-        self._prepare()
-        with self._db:
-            self._write("features", list(values), list(values.values()))
+        self._run(lambda: self._write("features", list(values), list(values.values())))
 
     def _write(self, table: Table, keys: Sequence[str], values: Sequence[bytes]) -> None:
         rows = [(k, _checksum(k, value), value) for k, value in zip(keys, values, strict=True)]

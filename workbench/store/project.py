@@ -128,6 +128,7 @@ def init(
     path = Path(folder) / SETTINGS_FILE
     if not path.exists():
         write_whole(path, as_toml(settings).encode())
-    elif read_settings(path) != settings:
+    kept = read_settings(path)  # Its other settings may have been edited since.
+    if (kept.scale, kept.audit, kept.seed) != (settings.scale, settings.audit, settings.seed):
         raise WorkbenchError(f"{folder} is a project already. Edit {path}, or name a new folder.")
     return Project(folder)
