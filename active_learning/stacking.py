@@ -33,12 +33,23 @@ CLASS_SCORES_IF_ORDERED = 0.1
 LEAST_WEIGHT = 0.15
 """A head with less of the grade is left out, and then neither costs time nor explains anything."""
 MOST_SHARPENING = 1.4
+MODERATING_LABELS = 20
 SURVEYED_ROWS = 3000
 
 
 def fold_count(labels: int) -> int:
     """Few labels need small folds, or the held-out fits would be much worse than the real one."""
     return 6 if labels <= 200 else 4 if labels <= 1000 else 3
+
+
+def moderation(labels: int) -> float:
+    """A link that was fitted on few labels is itself in doubt, so its logits are shrunk by
+
+        1 / sqrt(1 + c / labels)
+
+    That is MacKay's (1992) moderated output, for a variance that falls as 1 / labels.
+    """
+    return float((1 + MODERATING_LABELS / labels) ** -0.5)
 
 
 @dataclass(frozen=True)
@@ -79,6 +90,7 @@ class Stack:
         self.surveyed = at_most(np.arange(len(examples.space)), SURVEYED_ROWS)
         logits = joined.scores(examples.space, examples.patches, self.surveyed)
         factor = self._sharpening(logits, self._out_of_fold @ link + offsets)
+        factor *= moderation(len(labels))
         self.surveyed_probabilities: Floats = softmax(factor * logits, axis=1)
         rule = macro_f1_rule(self.surveyed_probabilities, np.isin(range(classes), labels))
         weights, bias = ((factor * one).astype(np.float32) for one in (joined.weights, joined.bias))
@@ -105,7 +117,8 @@ class Stack:
             return found
         for number, fold in enumerate(self._crossfit.folds):
             link, offsets = self._link(self._crossfit.out_of_fold(outer=number))
-            found[fold] = softmax(self._out_of_fold[fold] @ link + offsets, axis=1)
+            logits = self._out_of_fold[fold] @ link + offsets
+            found[fold] = softmax(moderation(len(found) - len(fold)) * logits, axis=1)
         return found
 
     @property
