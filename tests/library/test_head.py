@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 from active_learning import extra_rows, metrics, ridge
+from active_learning.decision import decide, macro_f1_rule
 from active_learning.forecast import forecast
 from active_learning.heads import HEADS
 from active_learning.space import Space
@@ -133,3 +135,15 @@ def test_the_forecast_shrinks_with_labels_and_then_advises_stopping():
     assert early.gain.high > early.gain.value > late.gain.value > 0
     assert (early.stop, late.stop) == (False, True)
     assert not forecast(np.tile([0.999, 0.001], (500, 1)), 10, False).stop
+
+
+@pytest.mark.parametrize("spread", [0.05, 0.3, 1, 3])
+def test_the_decision_rule_expects_no_less_than_the_likeliest_class_does(spread):
+    severity = np.random.default_rng(0).normal(0, spread, (600, 1))
+    shares = softmax(np.log([10, 6, 2, 1]) + severity * np.arange(4), axis=1)
+
+    def expected_f1(labels):
+        return metrics.macro_f1(shares.T @ np.eye(4)[labels])
+
+    chosen = decide(shares, macro_f1_rule(shares, np.ones(4, bool)))
+    assert expected_f1(chosen) >= expected_f1(shares.argmax(axis=1))

@@ -72,7 +72,7 @@ def test_the_default_passes_over_twins_poor_photos_and_strays():
 
 def test_the_default_finds_rare_severe_photos_sooner_than_chance():
     found = expected = 0
-    for seed in range(5):
+    for seed in range(20):
         features, labels = graded_blobs(500, seed=seed)
         found += np.sum(labels[picked(make_pool(features, labels, range(20)), 30, DEFAULT)] == 3)
         expected += 30 * np.mean(labels == 3)
