@@ -13,8 +13,8 @@ from benchmarks.report import share, table
 from workbench.models.storing import load_model
 from workbench.support.formatting import points
 
-SETS = ["aphids", "lesions", "coffee", "strawberry-levels", "weeds"]
-SEEDS, LABELS, MARKED, MINUTES = 3, 100, 20, 2
+SETS = {"small": ["aphids", "lesions", "coffee", "weeds"], "finetune": ["lesions", "coffee"]}
+SEEDS, LABELS, MARKED, MINUTES = 1, 100, 20, 5
 
 
 def test_predictions(project: workbench.Project, data: Task) -> list[int]:
@@ -43,11 +43,10 @@ def curve_of(data: Task, runs: list[dict[str, Any]], key: str) -> Curve:
 
 def main() -> None:
     rows = []
-    for name in SETS:
-        data, changes = task(name), []
-        for kind in ("small", "finetune"):
-            runs = [run_of(name, kind, seed) for seed in range(SEEDS)]
+    for kind, names in SETS.items():
+        for data in map(task, names):
+            runs = [run_of(data.name, kind, seed) for seed in range(SEEDS)]
             quick, network = curve_of(data, runs, "quick"), curve_of(data, runs, "network")
-            changes.append(points(network.mean_gain_over(quick, data.metric)))
-        rows.append([name, share(quick.scores(data.metric)[0]), *changes])
-    table(f"After {MINUTES} minutes", ["Set", "Quick model", "`--small`", "`--finetune`"], rows)
+            change = points(network.mean_gain_over(quick, data.metric))
+            rows.append([f"`--{kind}`", data.name, share(quick.scores(data.metric)[0]), change])
+    table(f"After {MINUTES} minutes", ["Training", "Set", "Quick model", "Change"], rows)

@@ -21,9 +21,9 @@ from workbench.store.backbones import backbones
 from workbench.store.photos import all_photos
 from workbench.support.formatting import points
 
-SETS = ["aphids", "lesions", "strawberry-levels", "weeds"]
-SEEDS, DRAWS, LABELS, MARKED = 2, 5, 60, 15
-STEPS = 600
+SETS = ["aphids", "lesions", "weeds"]
+SEEDS, DRAWS, LABELS, MARKED = 1, 10, 60, 15
+STEPS = 300
 MINUTES = 30
 
 
