@@ -124,11 +124,12 @@ def init(
         chosen = {"classes": names, "healthy": obvious}
     given = {"healthy": healthy, "size": size, "ordered": None if ordered else False}
     chosen |= {key: value for key, value in given.items() if value is not None}
-    settings = validated(Settings, {"scale": chosen, "audit": audit, "seed": seed}, "the options")
+    asked = {"scale": chosen, "audit": audit, "seed": seed}
+    settings = validated(Settings, asked, "the options")
     path = Path(folder) / SETTINGS_FILE
     if not path.exists():
         write_whole(path, as_toml(settings).encode())
     kept = read_settings(path)  # Its other settings may have been edited since.
-    if (kept.scale, kept.audit, kept.seed) != (settings.scale, settings.audit, settings.seed):
+    if any(getattr(kept, name) != getattr(settings, name) for name in asked):
         raise WorkbenchError(f"{folder} is a project already. Edit {path}, or name a new folder.")
     return Project(folder)
