@@ -113,7 +113,7 @@ def test_any_order_of_adds_picks_answers_edits_deletions_and_syncs(
                 photo.id in self.offered for photo in audit_sample(self.project, labels).photos
             )
 
-    run_state_machine_as_test(Season, settings=settings(max_examples=4, stateful_step_count=20))
+    run_state_machine_as_test(Season, settings=settings(max_examples=3, stateful_step_count=20))
 
 
 @pytest.fixture

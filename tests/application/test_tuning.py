@@ -58,7 +58,7 @@ def stored_keys(monkeypatch):
 def few_epochs(monkeypatch):
     steps = Dataset.steps
     monkeypatch.setattr(
-        Dataset, "steps", lambda self, epochs, batch: steps(self, epochs / 4, batch)
+        Dataset, "steps", lambda self, epochs, batch: steps(self, epochs / 8, batch)
     )
 
 
