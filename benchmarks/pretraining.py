@@ -37,9 +37,8 @@ def predictions(project: workbench.Project, data: Task, branch: Branch, first: i
     for seed in range(first, first + DRAWS):
         rng = np.random.default_rng(seed)
         rows = rng.permutation(len(start.answers))[:LABELS].tolist()
-        taps = {
-            r: marks.tapped(data.name, data.files[start.members[r]], rng) for r in rows[:MARKED]
-        }
+        marked = rows[:MARKED] if data.name in marks.WITH_MARKS else []
+        taps = {r: marks.tapped(data.name, data.files[start.members[r]], rng) for r in marked}
         pool = replace(
             start.labelled(np.array(rows)), marks={r: t for r, t in taps.items() if len(t)}
         )

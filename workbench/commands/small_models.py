@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from exporters.targets import TARGETS
 from workbench.deployment.predicting import grades_of
 from workbench.models.storing import load_model
@@ -13,7 +11,7 @@ from workbench.store.versions import SMALL, Version, version, versions
 from workbench.support.errors import WorkbenchError
 
 STUDENTS, UNFIT = "small model by teacher", "small models that learnt too little"
-LEAST_LEARNT, JUDGED_ON = 0.8, 300
+LEAST_LEARNT = 0.8
 QUICK_MINUTES = 5
 """A quick pass keeps the next one waiting, and with it the raters' queue."""
 GROWTH = 1.5
@@ -53,12 +51,14 @@ def keep_small_model(project: Project, heavy: bool = False) -> Iterator[str]:
 
 def _distil(project: Project, heavy: bool) -> Iterator[str]:
     from workbench.training.fitting import distil
+    from workbench.training.students import JUDGED_ON, share_learnt
 
     teacher, minutes = version(project), project.settings.jobs.heavy_minutes
     student = distil(project, minutes if heavy else min(minutes, QUICK_MINUTES), unattended=True)
     if not student:
         return
-    learnt = _learnt(project, teacher.id, student.id)
+    large, small = (load_model(project, one.id, cost=1) for one in (teacher, student))
+    learnt = share_learnt(project, large, small, training_sample(project, JUDGED_ON))
     with project.transaction():
         project.remember(STUDENTS, (project.recall(STUDENTS) or {}) | {str(teacher.id): student.id})
         if learnt < LEAST_LEARNT:
@@ -70,23 +70,6 @@ def _distil(project: Project, heavy: bool) -> Iterator[str]:
             "or run `workbench train --small`."
         )
     yield f"Made model {student.id} for the Jetson. {student.verdict}"
-
-
-def _learnt(project: Project, teacher: int, student: int) -> float:
-    """The student's accuracy over the teacher's, as the teacher's probabilities expect them.
-
-    Plain agreement would punish a student for photos on which its teacher only guesses.
-    """
-    photos = training_sample(project, JUDGED_ON)
-    models = [load_model(project, number, cost=1) for number in (teacher, student)]
-    found = [model.probabilities(project, photos) for model in models]
-    keys = sorted(found[0].keys() & found[1].keys())
-    taught = np.array([found[0][key] for key in keys])
-    own, learnt = (
-        taught[np.arange(len(keys)), model.decide([rows[key] for key in keys])].sum()
-        for model, rows in zip(models, found, strict=True)
-    )
-    return float(learnt / own)
 
 
 def _student_of(project: Project, teacher: Version) -> int | None:

@@ -31,6 +31,7 @@ from workbench.training.quick import (
     with_network,
 )
 from workbench.training.recipe import Decision, Recipe
+from workbench.training.students import better_student
 from workbench.training.workspace import Workspace
 
 PRETRAINING_SHARE = 0.5
@@ -144,7 +145,9 @@ def _networks(
         plain = plain and _with_rule(project, plain, training)
     notes = list(fitted.notes)
     if teacher:
-        notes.append(_agreement(project, fitted.model, teacher, training))
+        student, said = better_student(project, teacher, fitted.model, encoder, training)
+        fitted = replace(fitted, model=student)
+        notes += [*said, _agreement(project, student, teacher, training)]
     if recipe.gate:
         rare = ", ".join(model.classes[number] for number in ensemble.rare)
         notes.append(
