@@ -36,6 +36,7 @@ from workbench.training.datasets import Dataset
 from workbench.training.learner import Learner
 from workbench.training.networks import Training
 from workbench.training.recipe import Network
+from workbench.training.students import UNTRAINED
 
 SECONDS = 1 / 60
 
@@ -156,6 +157,14 @@ def test_finetuning_then_distilling(project, drawn, stored_keys, few_epochs, tmp
         ).mean()
         < 0.02
     )
+
+
+def test_a_network_that_had_no_time_to_learn_gives_way_to_frozen_heads(trained):
+    small = workbench.distil(trained, 0.001, SMALL_BACKBONE)
+    (branch,) = load_model(trained).encoder.branches
+    assert (small.kind, branch.weights, UNTRAINED in small.verdict) == ("small", None, True)
+    assert workbench.evaluate(trained).accuracy.value > 0.7
+    assert not list(trained.folder.glob("models/backbone-*"))
 
 
 @pytest.mark.parametrize("ordered", [True, False])
