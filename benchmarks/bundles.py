@@ -12,7 +12,8 @@ from PIL import Image
 from uv import find_uv_bin
 
 import workbench
-from benchmarks.data import WORK, give_labels, pool_project, remembered, table, task
+from benchmarks.data import WORK, remembered, table, task
+from benchmarks.finetuning import run_of
 from benchmarks.report import table as print_table
 from benchmarks.speed import phone_sized
 from exporters.arithmetic import multiply_adds
@@ -23,7 +24,7 @@ from workbench.models.grader import Grader
 from workbench.models.storing import load_model
 from workbench.store.versions import bundle_name
 
-TIMED_PHOTOS, DISTIL_MINUTES = 48, 4
+TIMED_PHOTOS = 48
 
 
 def bare_python() -> Path:
@@ -87,9 +88,9 @@ def scores(project: workbench.Project, model: int, python: Path) -> list[str]:
             return "left out"
         return f"{100 * np.mean(on_device(precision, test) == truth):.1f}"
 
-    workbench.predict(project, data.files, out, model, force=True)
-    expected, found = labels_in(out), on_device("fp32", data.files)
-    full = f"{100 * np.mean(found[data.test] == truth):.1f}"
+    workbench.predict(project, test, out, model, force=True)
+    expected, found = labels_in(out), on_device("fp32", test)
+    full = f"{100 * np.mean(found == truth):.1f}"
     return [
         f"{np.sum(found == expected)} of {len(found)}",
         full,
@@ -108,18 +109,11 @@ def costs(bundles: dict[str, Bundle]) -> list[list[object]]:
     return [[name, f"{size:.1f}", f"{count / 1e9:.2f}"] for name, (size, count) in found.items()]
 
 
-def trained() -> dict[str, int]:
-    data = task("coffee")
-    project = pool_project(data, "bundles", 0)
-    give_labels(project, data, [data.files[row] for row in np.flatnonzero(~data.test)])
-    workbench.train(project)
-    workbench.distil(project, DISTIL_MINUTES)
-    return {one.kind: one.id for one in workbench.versions(project)}
-
-
 def main() -> None:
-    models, data = remembered("bundle models", trained), task("coffee")
-    project, python = workbench.Project(WORK / "projects" / "bundles"), bare_python()
+    run_of("coffee", "small", 0)  # Leaves a project with both models.
+    data, python = task("coffee"), bare_python()
+    project = workbench.Project(WORK / "projects" / "small-coffee-0")
+    models = {one.kind: one.id for one in workbench.versions(project)}
     rows = [
         [kind, *remembered(f"bundle {kind}", partial(scores, project, number, python))]
         for kind, number in models.items()

@@ -21,7 +21,7 @@ from workbench.store.backbones import backbones
 from workbench.store.photos import all_photos
 from workbench.support.formatting import points
 
-SETS = ["aphids", "lesions", "weeds"]
+SETS = ["lesions", "weeds"]
 SEEDS, DRAWS, LABELS, MARKED = 1, 10, 60, 15
 STEPS = 300
 MINUTES = 30
