@@ -71,6 +71,7 @@ def _enter(project: workbench.Project, photos: Path, number: int, key: str, sour
         orientation=1,
         sharpness=1,
         brightness=0.5,
+        thumbnail=b"",  # With none, `add` takes it for an upgraded photo and reads it again.
         site=f"site {number % SITES}",
         date=f"2026-05-{number % 28 + 1:02}",
         twin=key,
