@@ -35,9 +35,10 @@ demo: install
 	$(BIN)/workbench demo $(ARGS)
 
 test: develop
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadgroup -m 'not slow' $(ARGS)
 
 stress: develop
+	$(BIN)/pytest -m slow
 	KILLS=200 $(BIN)/pytest tests/application/test_kills.py $(ARGS)
 
 lint: develop

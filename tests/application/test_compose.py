@@ -71,6 +71,7 @@ def test_one_service_builds_this_version_and_all_of_ours_know_the_time_zone(prof
     assert {one["environment"]["TZ"] for one in ours} == {VARIABLES["TZ"]}
 
 
+@pytest.mark.slow
 def test_the_services_work_together_on_postgresql(project, tmp_path):
     services = yaml.safe_load(compose_config(VARIABLES).stdout)["services"]
     postgres = needs(sorted(Path("/usr/lib/postgresql").glob("*/bin")), "PostgreSQL")[-1]

@@ -222,6 +222,7 @@ def test_a_server_that_is_killed_in_mid_push_carries_on_after_its_restart(
         assert (synced.pushed, synced.pulled, len(Rater(access, synced.page).tasks())) == (5, 1, 25)
 
 
+@pytest.mark.slow
 def test_passes_commands_and_the_dashboard_at_once_and_no_secret_gets_out(
     project, drawn, server, monkeypatch
 ):

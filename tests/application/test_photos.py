@@ -182,6 +182,7 @@ except ValueError as error:
     assert int(kilobytes) < 250_000
 
 
+@pytest.mark.slow
 def test_two_processes_add_what_one_does(project, drawn, tmp_path):
     shared = small_project(tmp_path / "shared")
     command = ["-m", "--", "workbench", "-C", shared.folder, "add", drawn.photos, "--json"]

@@ -151,6 +151,7 @@ def test_a_slip_in_a_recipe_is_named(trained, tmp_path, text, message):
     assert len(workbench.versions(trained)) == 1
 
 
+@pytest.mark.slow
 def test_compare_tells_a_worse_method_and_resumes(trained, tmp_path, monkeypatch):
     monkeypatch.setattr("workbench.analysis.comparing.STRESSED_PER_FOLD", 6)
     (tmp_path / "blurry.toml").write_text(f'backbones = ["{SMALL_BACKBONE}"]\nsize = 32')

@@ -36,6 +36,7 @@ def connect(project, server, count):
     return Rater(server, workbench.sync(project, server.url, server.token).page)
 
 
+@pytest.mark.slow
 def test_three_rounds_on_coffee_end_in_a_model_for_unseen_photos(server, page, tmp_path):
     data, project = real("coffee"), server.project
     truth = {row["file"]: row["label"] for row in rows(data / "labels.csv")}

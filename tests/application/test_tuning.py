@@ -218,6 +218,7 @@ def test_the_small_model_needs_less_arithmetic_than_efficientnetv2_b0():
 @pytest.mark.parametrize(
     "command", [["pretrain"], ["train", "--finetune", "--backbone", SMALL_BACKBONE]]
 )
+@pytest.mark.slow
 def test_two_processes_store_one_result(trained, command):
     arguments = [
         "-m",
