@@ -45,8 +45,9 @@ def better_student(
         return network, []
     others = [photo for photo in training.photos if photo.id not in training.labels][:JUDGED_ON]
     few = replace(training, photos=sorted([*training.labelled, *others], key=lambda one: one.id))
-    frozen, judging = fit_quick(project, encoder, few).model, few.photos[:JUDGED_ON]
+    frozen = fit_quick(project, encoder, few).model
     # The heads fit their own labels closely, so other photos judge wherever there are enough.
-    judging = others if 3 * len(others) >= len(judging) else judging
+    mixed = few.photos[:JUDGED_ON]
+    judging = others if 3 * len(others) >= len(mixed) else mixed
     trained, untrained = (share_learnt(project, teacher, one, judging) for one in (network, frozen))
     return (network, []) if trained >= untrained else (frozen, [UNTRAINED])
